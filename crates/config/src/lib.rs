@@ -1,0 +1,1 @@
+//! Settings and role files of Subcontract.

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Model, Scope, ToolDefinition, ToolSet};
+
+/// An agent's resolved terms, frozen at spawn. Siblings with equal terms share one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contract {
+    pub role: String,
+    pub system: String,
+    /// What the model is shown. A fork keeps this list even where `tools` is narrower.
+    pub definitions: Vec<ToolDefinition>,
+    /// What the agent itself may call.
+    pub tools: ToolSet,
+    pub model: Model,
+    pub authority: Authority,
+    pub schema: Option<serde_json::Value>,
+    /// A command that must pass before the agent is done.
+    pub check: Option<String>,
+    /// Merge the work once it is done.
+    pub integrate: bool,
+    pub lock: Option<String>,
+    pub project: PathBuf,
+    /// Where the agent was started, from the project's root.
+    pub folder: PathBuf,
+    pub workspace: WorkspaceSettings,
+}
+
+/// The most that an agent and its descendants may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Authority {
+    pub tools: ToolSet,
+    /// Nothing that it writes is kept.
+    pub read_only: bool,
+    pub scope: Scope,
+    pub in_place: bool,
+    pub network: bool,
+    pub no_sandbox: bool,
+    /// Absolute, with links resolved.
+    pub allow_read: Vec<PathBuf>,
+    pub allow_write: Vec<PathBuf>,
+    pub approvals: Approvals,
+}
+
+named_enum! {
+    pub enum Approvals: "approval mode" {
+        Ask = "ask",
+        Deny = "deny",
+    }
+}
+
+/// `[workspace]` in the configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkspaceSettings {
+    /// Further ignored paths that agents see.
+    pub include: Vec<String>,
+    /// Further variables that commands get.
+    pub env: Vec<String>,
+    /// Loopback services that commands may reach.
+    pub host_ports: Vec<u16>,
+    /// Runs in the sandbox, with the network, where a lock file differs from the user's.
+    pub setup: Option<String>,
+}

@@ -1,0 +1,73 @@
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Bad usage or configuration: nothing was started.
+    Usage,
+    /// A key, lineage, busy or merge conflict: nothing of the conflicting work changed.
+    Conflict,
+    /// Another driver has claimed the agent, or it was deleted, so this write was refused.
+    Fenced,
+    /// The disk, the store, git or the operating system failed.
+    System,
+}
+
+/// What failed, with its cause, and what to do about it.
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Conflict, message)
+    }
+
+    pub fn system(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::System, message)
+    }
+
+    #[must_use]
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.hint {
+            Some(hint) => write!(formatter, "{}; {hint}", self.message),
+            None => formatter.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns a foreign error into ours, as `what failed: cause`.
+pub trait Context<T> {
+    fn or_system<M: Display>(self, what: impl FnOnce() -> M) -> Result<T>;
+    fn or_usage<M: Display>(self, what: impl FnOnce() -> M) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn or_system<M: Display>(self, what: impl FnOnce() -> M) -> Result<T> {
+        self.map_err(|cause| Error::system(format!("{}: {cause}", what())))
+    }
+
+    fn or_usage<M: Display>(self, what: impl FnOnce() -> M) -> Result<T> {
+        self.map_err(|cause| Error::usage(format!("{}: {cause}", what())))
+    }
+}

@@ -1,0 +1,25 @@
+//! Contracts, journal entries, the agent state machine and budget arithmetic. No I/O.
+
+#[macro_use]
+mod names;
+
+mod contract;
+mod error;
+mod id;
+mod limits;
+mod message;
+mod model;
+mod scope;
+pub mod text;
+mod tool;
+mod usage;
+
+pub use contract::{Approvals, Authority, Contract, WorkspaceSettings};
+pub use error::{Context, Error, ErrorKind, Result};
+pub use id::Id;
+pub use limits::Limits;
+pub use message::{Call, Failure, FailureClass, Image, Reply, Stop, ToolResult};
+pub use model::{Api, Effort, Endpoint, Model, Price, Rates};
+pub use scope::Scope;
+pub use tool::{EditIntent, Tool, ToolDefinition, ToolSet};
+pub use usage::{Money, Usage};

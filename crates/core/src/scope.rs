@@ -1,0 +1,118 @@
+use std::fmt;
+use std::path::{Component, Path};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Error, Result};
+
+/// The paths that an agent may change. Each ancestor that named a scope adds a layer of
+/// gitignore patterns, and a path must match them all, so a scope can only narrow.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Vec<String>>", into = "Vec<Vec<String>>")]
+pub struct Scope(Vec<Layer>);
+
+#[derive(Clone, Debug)]
+struct Layer {
+    globs: Vec<String>,
+    matcher: Gitignore,
+}
+
+impl Scope {
+    /// No globs leave the scope as it is.
+    pub fn narrowed(mut self, globs: &[String]) -> Result<Self> {
+        if globs.is_empty() || self.0.iter().any(|layer| layer.globs == globs) {
+            return Ok(self);
+        }
+        let mut builder = GitignoreBuilder::new("");
+        for glob in globs {
+            builder.add_line(None, &pattern(glob)?).or_usage(|| format!("bad scope `{glob}`"))?;
+        }
+        let matcher = builder.build().or_usage(|| "bad scope")?;
+        self.0.push(Layer { globs: globs.to_vec(), matcher });
+        Ok(self)
+    }
+
+    pub fn is_whole_project(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `file` is relative to the project's root.
+    pub fn allows(&self, file: &Path) -> bool {
+        !file.has_root()
+            && self.0.iter().all(|layer| layer.matcher.matched_path_or_any_parents(file, false).is_ignore())
+    }
+}
+
+/// Gitignore syntax reads `./src` and `.` as names that no file has; people mean the root.
+fn pattern(glob: &str) -> Result<String> {
+    let glob = glob.trim();
+    let leaves = Path::new(glob).components().any(|part| part == Component::ParentDir);
+    if glob.is_empty() || glob.starts_with('#') || leaves {
+        return Err(Error::usage(format!("the scope `{glob}` can match no file"))
+            .hint("give a path from the project's root, such as `src/` or `docs/*.md`"));
+    }
+    let (negation, path) = glob.split_at(usize::from(glob.starts_with('!')));
+    Ok(match path.strip_prefix('.') {
+        Some("" | "/") => format!("{negation}*"),
+        Some(rest) if rest.starts_with('/') => format!("{negation}{rest}"),
+        _ => glob.to_owned(),
+    })
+}
+
+impl PartialEq for Scope {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.iter().map(|layer| &layer.globs).eq(other.0.iter().map(|layer| &layer.globs))
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_whole_project() {
+            return formatter.write_str("the whole project");
+        }
+        let layers: Vec<_> = self.0.iter().rev().map(|layer| layer.globs.join(", ")).collect();
+        formatter.write_str(&layers.join(" within "))
+    }
+}
+
+impl TryFrom<Vec<Vec<String>>> for Scope {
+    type Error = Error;
+
+    fn try_from(layers: Vec<Vec<String>>) -> Result<Self> {
+        layers.iter().try_fold(Self::default(), |scope, globs| scope.narrowed(globs))
+    }
+}
+
+impl From<Scope> for Vec<Vec<String>> {
+    fn from(scope: Scope) -> Self {
+        scope.0.into_iter().map(|layer| layer.globs).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scope(layers: &[&[&str]]) -> Result<Scope> {
+        let layers = layers.iter().map(|globs| globs.iter().map(|glob| glob.to_string()).collect());
+        Scope::try_from(layers.collect::<Vec<Vec<String>>>())
+    }
+
+    #[test]
+    fn a_path_must_match_every_layer() {
+        let scope = scope(&[&["./src", "!src/secret.rs"], &["*.rs"]]).unwrap();
+        assert!(scope.allows(Path::new("src/deep/lib.rs")));
+        for outside in ["src/notes.md", "tests/a.rs", "src/secret.rs", "other/src/a.rs", "/src/a.rs"] {
+            assert!(!scope.allows(Path::new(outside)), "{outside}");
+        }
+    }
+
+    #[test]
+    fn a_dot_is_the_whole_project_and_a_scope_that_matches_nothing_is_refused() {
+        assert!(scope(&[&["."]]).unwrap().allows(Path::new("a/b")));
+        for glob in ["", "../x", "#x"] {
+            assert!(scope(&[&[glob]]).is_err(), "{glob}");
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! A durable runtime for LLM sub-agents, as a library.

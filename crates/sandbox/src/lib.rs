@@ -1,0 +1,1 @@
+//! Confined processes for Subcontract.

@@ -1,0 +1,1 @@
+//! The workflow interpreter of Subcontract.

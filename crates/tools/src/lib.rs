@@ -1,0 +1,1 @@
+//! The tools that Subcontract gives to a model.
