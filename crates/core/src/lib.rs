@@ -4,22 +4,26 @@
 mod names;
 
 mod contract;
+mod environment;
 mod error;
 mod id;
 mod limits;
 mod message;
 mod model;
 mod scope;
+mod snapshot;
 pub mod text;
 mod tool;
 mod usage;
 
 pub use contract::{Approvals, Authority, Contract, WorkspaceSettings};
+pub use environment::Environment;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use id::Id;
 pub use limits::Limits;
 pub use message::{Call, Failure, FailureClass, Image, Reply, Stop, ToolResult};
 pub use model::{Api, Effort, Endpoint, Model, Price, Rates};
 pub use scope::Scope;
+pub use snapshot::Snapshot;
 pub use tool::{EditIntent, Tool, ToolDefinition, ToolSet};
 pub use usage::{Money, Usage};

@@ -1,1 +1,5 @@
 //! Snapshots, workspaces and integration for Subcontract.
+
+mod view;
+
+pub use view::{Root, View};

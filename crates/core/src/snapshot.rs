@@ -1,0 +1,9 @@
+use serde::{Deserialize, Serialize};
+
+/// A project's or workspace's files at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub commit: String,
+    /// Equal for equal files, whenever and wherever they were captured.
+    pub tree: String,
+}
