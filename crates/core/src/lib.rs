@@ -3,29 +3,40 @@
 #[macro_use]
 mod names;
 
+pub mod budget;
 mod contract;
+mod crash;
+mod entry;
 mod environment;
 mod error;
 mod id;
 mod limits;
 mod message;
 mod model;
+mod next;
 mod scope;
 mod secret;
 mod snapshot;
+mod state;
+mod status;
 pub mod text;
 mod tool;
 mod usage;
 
 pub use contract::{Approvals, Authority, Contract, WorkspaceSettings};
+pub use crash::{arm_crash_point, crash_point};
+pub use entry::{Entry, Intent, Purpose, Speaker};
 pub use environment::Environment;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use id::Id;
 pub use limits::Limits;
 pub use message::{Call, Failure, FailureClass, Image, Reply, Stop, ToolResult};
 pub use model::{Api, Effort, Endpoint, Model, Price, Rates};
+pub use next::{Action, Request};
 pub use scope::Scope;
 pub use secret::is_secret;
 pub use snapshot::Snapshot;
+pub use state::{Assignment, OpenCall, State, Turn};
+pub use status::{Fate, Halt, Kind, Outcome, Reason, Standing, Status, Work};
 pub use tool::{EditIntent, Tool, ToolDefinition, ToolSet};
 pub use usage::{Money, Usage};

@@ -76,6 +76,8 @@ named_enum! {
     pub enum FailureClass: "failure class" {
         /// Temporary: try again after a while.
         Retry = "retry",
+        /// No connection could be made.
+        Unreachable = "unreachable",
         /// A rate limit or an overload: slow down and try again.
         Throttled = "throttled",
         /// The context is too long.

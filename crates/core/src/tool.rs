@@ -16,6 +16,7 @@ named_enum! {
         Cancel = "cancel",
         Diff = "diff",
         Integrate = "integrate",
+        Send = "send",
         Ask = "ask",
         Report = "report",
     }

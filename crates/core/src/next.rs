@@ -1,0 +1,199 @@
+//! What an agent does next: a pure function of its contract and its state.
+
+use crate::state::BYTES_A_TOKEN;
+use crate::{
+    Contract, Entry, Failure, FailureClass, Halt, OpenCall, Outcome, Purpose, Reason, Snapshot, Speaker,
+    State, Stop, Tool, Turn,
+};
+
+const FIRST_OUTPUT_CAP: u64 = 16_000;
+const SUMMARY_OUTPUT_CAP: u64 = 8000;
+const MAX_RETRIES: usize = 8;
+/// A server that has never answered this agent is more likely mistyped than down.
+const MAX_FIRST_CONNECTIONS: usize = 2;
+const MAX_THROTTLED_RETRIES: usize = 20;
+const MAX_OVERFLOWS: u32 = 4;
+const MAX_CUT_OFFS: u32 = 3;
+/// How often a result goes back to the agent for one reason.
+const MAX_REJECTIONS: u32 = 3;
+
+#[derive(Debug)]
+pub enum Action {
+    /// A decision that needs no I/O.
+    Record(Entry),
+    /// Bring the workspace from one snapshot to another.
+    Move {
+        from: Snapshot,
+        to: Snapshot,
+    },
+    Request(Request),
+    /// Run these calls of the last reply, together.
+    Call(Vec<(usize, OpenCall)>),
+    /// The model is done: hear its children, and hold the result against the contract.
+    Conclude,
+    Rest(Outcome),
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub purpose: Purpose,
+    pub max_output: u64,
+    /// The failure to back off from, and how many came in a row.
+    pub after: Option<(Failure, u32)>,
+    /// The most transcript, in bytes, that a request for a summary may hold.
+    pub summary_bytes: usize,
+}
+
+/// Calls of one kind may run together; the rest run alone, in the model's order.
+#[derive(Clone, Copy, PartialEq)]
+enum Company {
+    Reading,
+    Delegating,
+}
+
+fn company(open: &OpenCall) -> Option<Company> {
+    match open.call.name.parse().ok()? {
+        Tool::Read | Tool::Grep | Tool::Glob | Tool::Fetch => Some(Company::Reading),
+        Tool::Task => Some(Company::Delegating),
+        _ => None,
+    }
+}
+
+impl State {
+    pub fn next(&self, contract: &Contract, halt: Option<Halt>) -> Action {
+        // A driver ends each request that it starts, so one still in flight was lost in a crash.
+        if let Turn::InFlight { reserved } = self.turn {
+            return Action::Record(Entry::RequestLost { usage: reserved });
+        }
+        if let Some((from, to)) = self.moving_from.clone().zip(self.work.files.clone()) {
+            return Action::Move { from, to };
+        }
+        if let Some(halt) = halt {
+            return Action::Rest(halt.into());
+        }
+        let assignment = &self.assignment;
+        let is_wrapping_up = assignment.told_to_wrap_up == Some(assignment.max_steps);
+        match &self.turn {
+            Turn::Calls(_) => Action::Call(self.next_calls()),
+            Turn::Answered { stop: Stop::Refusal, .. } => {
+                Action::Rest(Outcome::failed(Reason::Refusal, "the model refused to go on"))
+            }
+            _ if assignment.steps >= assignment.max_steps => Action::Rest(Outcome::paused(Reason::Steps)),
+            _ if self.is_last_step() && !is_wrapping_up && matches!(self.turn, Turn::Model) => {
+                tell(Speaker::StepLimit, WRAP_UP)
+            }
+            _ if assignment.told_to_wrap_up.is_some() && !is_wrapping_up => {
+                tell(Speaker::StepLimit, if self.is_last_step() { WRAP_UP } else { MORE_STEPS })
+            }
+            Turn::Answered { stop, is_empty } => self.judge_answer(contract, *stop, *is_empty),
+            Turn::Reported => Action::Conclude,
+            Turn::Model | Turn::InFlight { .. } => self.next_request(contract),
+        }
+    }
+
+    /// Sends a result back to the agent, or fails it if that has been tried often enough.
+    pub fn reject(&self, reason: Reason, problem: &str, advice: &str) -> Result<Entry, Outcome> {
+        if self.rejections(reason) >= MAX_REJECTIONS {
+            return Err(Outcome::failed(reason, problem));
+        }
+        Ok(Entry::Rejected { reason, text: format!("You are not done: {problem}\n\n{advice}") })
+    }
+
+    fn rejections(&self, reason: Reason) -> u32 {
+        self.assignment.rejections.get(&reason).copied().unwrap_or(0)
+    }
+
+    fn next_calls(&self) -> Vec<(usize, OpenCall)> {
+        let mut open = self.open_calls().map(|(number, open)| (number, open.clone()));
+        let mut batch = Vec::from_iter(open.next());
+        if let Some(kind) = batch.first().and_then(|(_, first)| company(first)) {
+            batch.extend(open.take_while(|(_, other)| company(other) == Some(kind)));
+        }
+        batch
+    }
+
+    fn judge_answer(&self, contract: &Contract, stop: Stop, is_empty: bool) -> Action {
+        let reject = |reason, problem, advice| {
+            self.reject(reason, problem, advice).map_or_else(Action::Rest, Action::Record)
+        };
+        match stop {
+            Stop::Length if self.assignment.cut_offs > MAX_CUT_OFFS => Action::Rest(Outcome::failed(
+                Reason::Provider,
+                "the output limit cut the answer off again and again; raise `max_output` for this model",
+            )),
+            Stop::Length => tell(Speaker::Runtime, "Your reply was cut off. Go on exactly where it stopped."),
+            Stop::Pause => tell(Speaker::Runtime, "Go on."),
+            _ if contract.schema.is_some() => reject(
+                Reason::Schema,
+                "the `report` tool was not called with a valid result.",
+                "Call `report` with your result.",
+            ),
+            _ if is_empty => {
+                reject(Reason::Empty, "the reply was empty.", "Go on, or give your final report.")
+            }
+            _ => Action::Conclude,
+        }
+    }
+
+    fn next_request(&self, contract: &Contract) -> Action {
+        if let Some(outcome) = self.hopeless() {
+            return Action::Rest(outcome);
+        }
+        let (model, context, failures) = (&contract.model, &self.context, &self.assignment.failures);
+        let is_full = model.context.is_some_and(|size| context.tokens > size / 5 * 4) && context.steps > 0;
+        let purpose = if is_full || context.must_shrink { Purpose::Summary } else { Purpose::Step };
+        // An overflow shows that the real size is less than what was sent, whatever we were told.
+        let size = match model.context {
+            Some(size) if context.overflows == 0 => size,
+            known => known.unwrap_or(u64::MAX).min(context.tokens.max(1024)),
+        } >> context.overflows.saturating_sub(1);
+        let wanted = match purpose {
+            Purpose::Summary => SUMMARY_OUTPUT_CAP.min(size / 8),
+            Purpose::Step => {
+                let room =
+                    model.context.map(|size| (size / 10 * 9).saturating_sub(context.tokens).max(size / 10));
+                (FIRST_OUTPUT_CAP << context.cap_raises.min(3)).min(room.unwrap_or(u64::MAX))
+            }
+        };
+        let temporary = |failure: &&Failure| {
+            matches!(failure.class, FailureClass::Retry | FailureClass::Unreachable | FailureClass::Throttled)
+        };
+        Action::Request(Request {
+            purpose,
+            max_output: wanted.min(model.max_output.unwrap_or(2 * FIRST_OUTPUT_CAP)).max(1),
+            after: failures.last().filter(temporary).map(|failure| (failure.clone(), failures.len() as u32)),
+            summary_bytes: (size / 2 * BYTES_A_TOKEN).min(400_000) as usize,
+        })
+    }
+
+    /// How to stop, if another request would not help.
+    fn hopeless(&self) -> Option<Outcome> {
+        if self.rejections(Reason::Schema) > MAX_REJECTIONS {
+            return Some(Outcome::failed(Reason::Schema, self.assignment.last_result.clone()));
+        }
+        let failures = &self.assignment.failures;
+        let last = failures.last()?;
+        let count = failures.iter().filter(|failure| failure.class == last.class).count();
+        let pause = || Outcome { error: Some(last.message.clone()), ..Outcome::paused(Reason::Quota) };
+        let goes_on = match last.class {
+            FailureClass::Quota => return Some(pause()),
+            FailureClass::Throttled => return (count > MAX_THROTTLED_RETRIES).then(pause),
+            FailureClass::Unreachable if self.steps == 0 => count <= MAX_FIRST_CONNECTIONS,
+            FailureClass::Retry | FailureClass::Unreachable => count <= MAX_RETRIES,
+            FailureClass::Overflow => {
+                (self.context.steps > 0 || self.context.is_summary) && self.context.overflows <= MAX_OVERFLOWS
+            }
+            FailureClass::Reasoning => count == 1,
+            FailureClass::Auth | FailureClass::Fatal => false,
+        };
+        (!goes_on).then(|| Outcome::failed(Reason::Provider, last.message.clone()))
+    }
+}
+
+const WRAP_UP: &str = "This is your last step before a limit pauses you. Call no tool: report what you \
+                       have done, what you found and what remains.";
+const MORE_STEPS: &str = "You have been given more steps. Go on with the assignment.";
+
+fn tell(by: Speaker, text: &str) -> Action {
+    Action::Record(Entry::Told { by, text: text.to_owned() })
+}
