@@ -1,1 +1,23 @@
 //! The tools that Subcontract gives to a model.
+
+mod arguments;
+mod change;
+mod content;
+mod definition;
+mod fetch;
+mod files;
+mod found;
+mod glob;
+mod grep;
+mod guard;
+mod open;
+mod place;
+mod read;
+mod slot;
+mod walk;
+
+pub use arguments::arguments;
+pub use change::{Change, Reconciled};
+pub use definition::definition;
+pub use fetch::fetch;
+pub use files::Files;

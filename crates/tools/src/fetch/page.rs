@@ -1,0 +1,57 @@
+//! From a response's bytes to a bounded piece of text.
+
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use encoding_rs::{Encoding, UTF_8};
+use subcontract_core::text;
+
+/// So wide that a paragraph stays on one line.
+const WIDTH: usize = 10_000;
+const PARSE_TIME: Duration = Duration::from_secs(5);
+
+pub fn to_text(content_type: &str, body: &[u8]) -> Result<String, String> {
+    let content_type = content_type.to_ascii_lowercase();
+    let label = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
+    let encoding = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+    let (text, ..) = encoding.unwrap_or(UTF_8).decode(body);
+    if text.contains('\0') || content_type.starts_with("application/pdf") {
+        return Err("it is not text".into());
+    }
+    if !content_type.contains("html") {
+        return Ok(text.into());
+    }
+    let html = Timed { bytes: text.as_bytes(), deadline: Instant::now() + PARSE_TIME };
+    let config = html2text::config::plain().raw_mode(true).allow_width_overflow().no_link_wrapping();
+    config.string_from_read(html, WIDTH).map_err(|error| format!("its HTML cannot be read: {error}"))
+}
+
+/// Parsing takes time by the square of a page's nesting, and can be stopped only by its input.
+struct Timed<'a> {
+    bytes: &'a [u8],
+    deadline: Instant,
+}
+
+impl Read for Timed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if Instant::now() > self.deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.bytes.read(buffer)
+    }
+}
+
+pub fn part(page: &str, offset: usize, room: usize) -> Result<String, String> {
+    if page.trim().is_empty() {
+        return Ok("[The page has no text.]".into());
+    }
+    if offset >= page.len() {
+        return Err(format!("offset {offset} is past its end, {}", page.len()));
+    }
+    let start = page.floor_char_boundary(offset);
+    let part = text::head(&page[start..], room);
+    Ok(match start + part.len() {
+        end if end == page.len() => part.into(),
+        end => format!("{part}\n[The page has {} bytes: fetch on with offset={end}.]", page.len()),
+    })
+}

@@ -1,0 +1,9 @@
+//! The tools, run on real files.
+
+mod definitions;
+mod editing;
+mod guards;
+mod project;
+mod reading;
+mod recovery;
+mod searching;
