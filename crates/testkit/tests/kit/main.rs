@@ -1,0 +1,5 @@
+mod billing;
+mod client;
+mod runner;
+mod streams;
+mod strictness;
