@@ -4,10 +4,14 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use encoding_rs::{Encoding, UTF_8};
+use html2text::RcDom;
 use subcontract_core::text;
 
 /// So wide that a paragraph stays on one line.
 const WIDTH: usize = 10_000;
+const DEPTH: usize = 512;
+/// Summed over a page's nodes.
+const TOTAL_DEPTH: usize = 5_000_000;
 const PARSE_TIME: Duration = Duration::from_secs(5);
 
 pub fn to_text(content_type: &str, body: &[u8]) -> Result<String, String> {
@@ -23,7 +27,22 @@ pub fn to_text(content_type: &str, body: &[u8]) -> Result<String, String> {
     }
     let html = Timed { bytes: text.as_bytes(), deadline: Instant::now() + PARSE_TIME };
     let config = html2text::config::plain().raw_mode(true).allow_width_overflow().no_link_wrapping();
-    config.string_from_read(html, WIDTH).map_err(|error| format!("its HTML cannot be read: {error}"))
+    let dom = config.parse_html(html).ok().filter(is_shallow).ok_or("its HTML is nested too deeply")?;
+    let text = config.dom_to_render_tree(&dom).and_then(|tree| config.render_to_string(tree, WIDTH));
+    text.map_err(|error| format!("its HTML cannot be read: {error}"))
+}
+
+/// Rendering copies each line once for every element around it, so a small page can fill memory.
+fn is_shallow(dom: &RcDom) -> bool {
+    let (mut pending, mut total) = (vec![(dom.document.clone(), 0)], 0);
+    while let Some((node, depth)) = pending.pop() {
+        total += depth;
+        if depth > DEPTH || total > TOTAL_DEPTH {
+            return false;
+        }
+        pending.extend(node.children.borrow().iter().map(|child| (child.clone(), depth + 1)));
+    }
+    true
 }
 
 /// Parsing takes time by the square of a page's nesting, and can be stopped only by its input.

@@ -105,3 +105,15 @@ async fn what_is_not_a_page_is_a_failure_that_says_why() {
         assert!(result.failed && result.text.contains(why), "{result:?}");
     }
 }
+
+#[test]
+fn a_page_that_would_swell_when_rendered_is_refused() {
+    let page = |depth, lines| {
+        let html = format!("{}{}", "<blockquote>".repeat(depth), "a<br>".repeat(lines));
+        page::to_text("text/html", html.as_bytes())
+    };
+    assert_eq!(page(2, 1).unwrap(), "> > a\n");
+    for (depth, lines) in [(600, 1), (400, 10_000)] {
+        assert!(page(depth, lines).unwrap_err().contains("nested too deeply"));
+    }
+}
