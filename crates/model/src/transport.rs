@@ -58,7 +58,10 @@ impl Transport {
 
     fn build(&self, route: &Route) -> Result<reqwest::Client, String> {
         // An error means that the embedding program has chosen a provider already.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("subcontract/", env!("CARGO_PKG_VERSION")))

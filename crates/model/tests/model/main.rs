@@ -1,0 +1,7 @@
+mod catalog;
+mod corpus;
+mod failures;
+mod replies;
+mod requests;
+mod support;
+mod throttle;
