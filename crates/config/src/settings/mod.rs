@@ -1,0 +1,144 @@
+//! The user's `config.toml`, with the project's laid over it.
+
+mod choice;
+mod file;
+mod foreign_models;
+mod keys;
+mod overlay;
+mod providers;
+mod trust;
+mod values;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use subcontract_core::{Endpoint, Environment, Error, Limits, Result, ToolSet, WorkspaceSettings};
+
+pub use self::choice::ModelWish;
+use self::file::{ModelSection, Profile, RoleSection};
+use self::overlay::Overlay;
+use self::providers::BUILT_IN;
+pub use self::trust::trust;
+use self::values::{ModelChoice, ModelName, Name, Tier};
+use crate::boundary::Boundary;
+use crate::text::{joined, printable};
+
+const FILE_LIMIT: u64 = 256 << 10;
+const DEFAULT_ROOTS: u32 = 32;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Only what was configured.
+    pub limits: Limits,
+    /// Further roots are queued.
+    pub roots: u32,
+    pub orchestrate: bool,
+    pub workspace: WorkspaceSettings,
+    pub warnings: Vec<String>,
+    user_file: PathBuf,
+    providers: BTreeMap<String, Endpoint>,
+    untrusted_providers: BTreeSet<String>,
+    key_variables: BTreeSet<String>,
+    model: Option<ModelChoice>,
+    models: BTreeMap<ModelName, ModelSection>,
+    tiers: BTreeMap<Tier, ModelName>,
+    profiles: BTreeMap<Name, Profile>,
+    roles: BTreeMap<String, RoleSection>,
+    toolsets: BTreeMap<String, ToolSet>,
+}
+
+impl Settings {
+    pub fn load(environment: &Environment, project: &Path) -> Result<Self> {
+        let mut settings = Self::of_user(environment)?;
+        if let Some((path, text)) = project_file(environment, project)? {
+            let trusted = trust::is_trusted(environment, project, &text);
+            let guarded = settings.lay(&path, &text, trusted)?;
+            if !trusted && !guarded.is_empty() {
+                settings.warnings.push(format!(
+                    "{} is not trusted as it stands, so this is left out until you run `subcontract trust`: {}",
+                    printable(path.display()),
+                    subcontract_core::text::clip(&guarded.join("; "), 2000),
+                ));
+            }
+        }
+        Ok(settings)
+    }
+
+    pub fn toolset(&self, name: &str) -> Result<ToolSet> {
+        let found = self.toolsets.get(&Name::new(name).0).cloned();
+        found.ok_or_else(|| unknown("toolset", name, self.toolsets.keys()))
+    }
+
+    /// Every variable that holds a provider's key, also where a later file named another.
+    pub fn key_variables(&self) -> Vec<String> {
+        self.key_variables.iter().cloned().collect()
+    }
+
+    pub fn providers(&self) -> impl Iterator<Item = &Endpoint> {
+        self.providers.values()
+    }
+
+    fn of_user(environment: &Environment) -> Result<Self> {
+        let path = user_file(environment);
+        let built_in = BUILT_IN.iter().map(|known| Ok((known.name.to_owned(), known.endpoint(environment)?)));
+        let mut settings = Self {
+            limits: Limits::default(),
+            roots: DEFAULT_ROOTS,
+            orchestrate: false,
+            workspace: WorkspaceSettings::default(),
+            warnings: Vec::new(),
+            user_file: path.clone(),
+            providers: built_in.collect::<Result<_>>()?,
+            untrusted_providers: BTreeSet::new(),
+            key_variables: BUILT_IN.iter().filter_map(|known| known.key_env).map(str::to_owned).collect(),
+            model: None,
+            models: BTreeMap::new(),
+            tiers: BTreeMap::new(),
+            profiles: BTreeMap::new(),
+            roles: BTreeMap::new(),
+            toolsets: BTreeMap::new(),
+        };
+        if let Some(text) = Boundary::NONE.read(&path, FILE_LIMIT)? {
+            settings.lay(&path, &text, true)?;
+        }
+        Ok(settings)
+    }
+
+    fn lay(&mut self, path: &Path, text: &str, trusted: bool) -> Result<Vec<String>> {
+        Overlay::lay(self, text, trusted).map_err(|flaw| flaw.in_file(path))
+    }
+
+    fn endpoint(&self, provider: &str) -> Result<&Endpoint> {
+        self.providers.get(provider).ok_or_else(|| {
+            if !self.untrusted_providers.contains(provider) {
+                return unknown("provider", provider, self.providers.keys());
+            }
+            Error::usage(format!("the provider `{provider}` is defined by a project that is not trusted"))
+                .hint("read .subcontract/config.toml and run `subcontract trust`, or give --model")
+        })
+    }
+
+    fn profile(&self, name: &str) -> Result<&Profile> {
+        let known = self.profiles.keys().map(|name| &name.0);
+        self.profiles.get(&Name::new(name)).ok_or_else(|| unknown("profile", name, known))
+    }
+}
+
+fn unknown<'a>(noun: &str, name: &str, known: impl ExactSizeIterator<Item = &'a String>) -> Error {
+    let define = format!("define it under [{noun}s] in config.toml");
+    let hint = if known.len() == 0 { define } else { format!("{define}, or use one of: {}", joined(known)) };
+    Error::usage(format!("unknown {noun} `{}`", printable(name))).hint(printable(hint))
+}
+
+fn user_file(environment: &Environment) -> PathBuf {
+    environment.config_folder.join("config.toml")
+}
+
+/// The path and text of the project's file, unless it has none or that is the user's own.
+fn project_file(environment: &Environment, project: &Path) -> Result<Option<(PathBuf, String)>> {
+    let path = project.join(".subcontract/config.toml");
+    if path == user_file(environment) {
+        return Ok(None);
+    }
+    Ok(Boundary::around(project).read(&path, FILE_LIMIT)?.map(|text| (path, text)))
+}

@@ -1,0 +1,80 @@
+//! Reading the text files that people write.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs::UTF_8;
+use subcontract_core::{Context, Error, Result};
+
+/// A file's text with LF line ends: UTF-8, or UTF-16 with a byte-order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let name = || printable(path.display());
+    let cannot_read = || format!("cannot read {}", name());
+    let too_large = || {
+        Error::usage(format!("{} is larger than the limit of {limit} bytes", name())).hint("make it smaller")
+    };
+    let file = File::open(path).or_usage(cannot_read)?;
+    let size = file.metadata().or_usage(cannot_read)?.len();
+    if size > limit {
+        return Err(too_large());
+    }
+    // A pipe has no size, so the read is bounded too.
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(limit.saturating_add(1)).read_to_end(&mut bytes).or_usage(cannot_read)?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large());
+    }
+    let (text, _, malformed) = UTF_8.decode(&bytes);
+    if malformed || text.contains('\0') {
+        let line = line_at(&text, text.find(['\0', char::REPLACEMENT_CHARACTER]).unwrap_or(0));
+        return Err(Flaw::new(line, "this is not UTF-8 text; save the file as UTF-8").in_file(path));
+    }
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+}
+
+/// What is wrong on one line of a file.
+pub(crate) struct Flaw {
+    line: usize,
+    message: String,
+}
+
+impl Flaw {
+    pub fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+
+    pub fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        Self::new(line_at(text, offset), message)
+    }
+
+    /// Leaves out the library's excerpt of the line, which could hold a key.
+    pub fn from_toml(text: &str, error: &toml::de::Error) -> Self {
+        Self::at(text, error.span().map_or(0, |span| span.start), error.message())
+    }
+
+    pub fn in_file(self, path: &Path) -> Error {
+        let message = subcontract_core::text::head(&self.message, 600);
+        Error::usage(printable(format!("{}:{}: {message}", path.display(), self.line)))
+    }
+}
+
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
+
+/// Escapes what a terminal would act on, so that a file's words cannot rewrite a message.
+pub(crate) fn printable(text: impl ToString) -> String {
+    let mut shown = String::new();
+    for character in text.to_string().chars() {
+        match character {
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown
+}
+
+pub(crate) fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
