@@ -1,0 +1,9 @@
+mod broken_roles;
+mod corpus;
+mod dialects;
+mod machine;
+mod models;
+mod precedence;
+mod settings;
+mod text;
+mod trust;
