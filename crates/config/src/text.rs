@@ -50,7 +50,12 @@ impl Flaw {
 
     /// Leaves out the library's excerpt of the line, which could hold a key.
     pub fn from_toml(text: &str, error: &toml::de::Error) -> Self {
-        Self::at(text, error.span().map_or(0, |span| span.start), error.message())
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        let mut message = error.message().replace("expected f64", "expected a number, without quotes");
+        if text.lines().nth(line - 1).is_some_and(|line| line.contains('\u{a0}')) {
+            message.push_str("; this line holds a no-break space, so retype its spaces");
+        }
+        Self::new(line, message)
     }
 
     pub fn in_file(self, path: &Path) -> Error {
@@ -65,12 +70,13 @@ pub(crate) fn line_at(text: &str, offset: usize) -> usize {
 
 /// Escapes what a terminal would act on, so that a file's words cannot rewrite a message.
 pub(crate) fn printable(text: impl ToString) -> String {
-    let mut shown = String::new();
-    for character in text.to_string().chars() {
-        match character {
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
+    let is_active = |character: char| {
+        character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let text = text.to_string();
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_active(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
     }
     shown
 }

@@ -1,5 +1,8 @@
 //! Our tools, under our names and those of other hosts.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use subcontract_core::{Error, Result, Tool, ToolSet};
 
 use crate::text::{joined, printable};
@@ -33,6 +36,12 @@ const ALIASES: &[(&str, &[Tool])] = &[
     ),
 ];
 
+static BY_NAME: LazyLock<BTreeMap<&str, &[Tool]>> = LazyLock::new(|| {
+    let ours = Tool::ALL.iter().map(|tool| (tool.name(), std::slice::from_ref(tool)));
+    let theirs = ALIASES.iter().flat_map(|(names, tools)| names.split(' ').map(move |name| (name, *tools)));
+    theirs.chain(ours).collect()
+});
+
 /// Reads our tool names and other hosts', in any letter case. An item may be a list with commas.
 pub fn parse_tools(names: &[String]) -> Result<ToolSet> {
     let mut tools = ToolSet::new();
@@ -50,19 +59,14 @@ pub(crate) fn lookup(name: &str) -> Option<&'static [Tool]> {
     if name == "*" {
         return Some(Tool::ALL);
     }
-    let name = fold(name);
-    let ours = Tool::ALL.iter().find(|tool| tool.name() == name).map(std::slice::from_ref);
-    let theirs = || ALIASES.iter().find(|(names, _)| names.split(' ').any(|alias| alias == name));
-    ours.or_else(|| theirs().map(|(_, tools)| *tools))
+    BY_NAME.get(fold(name).as_str()).copied()
 }
 
 /// Makes `max_steps`, `max-steps` and `maxSteps` one name.
 pub(crate) fn fold(name: &str) -> String {
-    name.trim()
-        .chars()
-        .filter(|letter| !matches!(letter, '_' | '-' | ' '))
-        .flat_map(char::to_lowercase)
-        .collect()
+    let mut folded = name.trim().to_ascii_lowercase();
+    folded.retain(|letter| !matches!(letter, '_' | '-' | ' '));
+    folded
 }
 
 /// Splits at commas and spaces, except inside the parentheses of `Agent(a, b)` or `Bash (git *)`.

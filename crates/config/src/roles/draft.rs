@@ -12,14 +12,11 @@ use crate::tool_names::fold;
 /// What a tool's name means in one dialect.
 pub(super) type Vocabulary = fn(&str) -> Option<&'static [Tool]>;
 
-/// Other hosts have one tool for all of this, and merge a child's edits without being asked.
-const DELEGATION: [Tool; 5] = [Tool::Task, Tool::Wait, Tool::Cancel, Tool::Diff, Tool::Integrate];
-
 impl Role {
     /// All but the tools. The name is empty unless the file gives one.
     pub(super) fn from_fields(fields: &Fields, prompt: &str) -> Result<Self, Flaw> {
         let fraction = |most: f64| move |text: &str| text.parse().ok().filter(|it| (0.0..=most).contains(it));
-        let count = |text: &str| text.parse::<u32>().ok();
+        let count = |text: &str| text.trim_end_matches(".0").parse::<u32>().ok();
         let mut role = Self {
             name: fields.text(&["name"])?.unwrap_or_default(),
             description: fields.text(&["description"])?.unwrap_or_default(),
@@ -115,17 +112,6 @@ impl Role {
 
     pub(super) fn narrow_to(&mut self, tools: ToolSet) {
         self.tools = Some(self.tools.take().map_or_else(|| tools.clone(), |earlier| &earlier & &tools));
-    }
-
-    /// Completes another host's role: see `DELEGATION`.
-    pub(super) fn with_whole_delegation(mut self) -> Self {
-        if let Some(tools) = &mut self.tools
-            && tools.contains(&Tool::Task)
-            && !self.denied.contains(&Tool::Task)
-        {
-            tools.extend(DELEGATION);
-        }
-        self
     }
 
     pub(super) fn warn_of_partial(&mut self, rule: &str, tools: &[Tool]) {

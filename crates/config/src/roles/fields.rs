@@ -131,5 +131,8 @@ impl Fields {
 
 /// One letter added, dropped, changed or swapped.
 pub(super) fn is_slip(written: &str, meant: &str) -> bool {
-    written.len().abs_diff(meant.len()) <= 1 && strsim::osa_distance(written, meant) == 1
+    // One slip leaves one end as it was, which spares most names the full comparison.
+    let shares_an_end =
+        written.bytes().next() == meant.bytes().next() || written.bytes().last() == meant.bytes().last();
+    shares_an_end && written.len().abs_diff(meant.len()) <= 1 && strsim::osa_distance(written, meant) == 1
 }

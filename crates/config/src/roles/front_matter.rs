@@ -43,7 +43,16 @@ impl<'a> Document<'a> {
                 _ => return Err(flaw),
             },
         };
-        Ok(Self { fields, body: text[end + closing.len()..].trim() })
+        let body = text[end + closing.len()..].trim_start();
+        // After a stray `---`, the rest of the header would become prose.
+        let is_stray = |line: &str| {
+            let is_field = line.starts_with(char::is_lowercase) || header.trim().is_empty();
+            is_field && field_start(line).is_some_and(|(name, _)| is_guard(name))
+        };
+        if body.lines().take_while(|line| line.contains(':') || line.starts_with(' ')).any(is_stray) {
+            return Err(Flaw::at(text, end, "this line ends the header before its restrictions; remove it"));
+        }
+        Ok(Self { fields, body: body.trim_end() })
     }
 
     /// For hosts whose folders also hold notes: `None` for a file with no sign of being meant as a role.
@@ -136,17 +145,12 @@ impl RawField<'_> {
 
     fn value(&self) -> Result<Value, Flaw> {
         let text = self.text.trim();
-        let is_marked =
-            text.starts_with(['"', '\'', '[', '{', '|', '>', '&', '*', '!', '#', '-']) && text != "*";
-        let has_colon = without_comment(text).contains(": ");
-        if !is_marked && !text.contains('\n') && !has_colon {
-            // Most fields are one plain line, which needs no YAML parser.
-            let text = without_comment(text);
-            return Ok(if matches!(text, "" | "~" | "null") { Value::Null } else { text.into() });
+        if let Some(value) = simple(text).or_else(|| simple_list(text).filter(|_| !self.is_prose())) {
+            return Ok(value);
         }
         let parsed = yaml(&format!("value: {}\n", self.text)).map(|mut field| field["value"].take());
         let is_text = parsed.as_ref().is_ok_and(Value::is_string);
-        let is_enclosed = parsed.as_ref().is_ok_and(|value| !value.is_string() || is_marked);
+        let is_enclosed = parsed.as_ref().is_ok_and(|value| !value.is_string() || is_marked(text));
         if !is_enclosed || self.is_prose() && !is_text {
             let is_swallowed = |line: &str| {
                 hides_guard(line) || field_start(line.trim()).is_some_and(|(name, _)| is_guard(name))
@@ -168,6 +172,33 @@ impl RawField<'_> {
             )
         })
     }
+}
+
+/// Most fields are one line of plain or quoted text, which is much cheaper to read without a YAML parser.
+fn simple(text: &str) -> Option<Value> {
+    if text.contains('\n') {
+        return None;
+    }
+    if is_marked(text) {
+        let quote = text.chars().next().filter(|first| matches!(first, '"' | '\''))?;
+        let inside = text[1..].strip_suffix(quote)?;
+        return (!inside.contains(quote) && !inside.contains('\\')).then(|| inside.into());
+    }
+    match without_comment(text) {
+        "" | "~" | "null" => Some(Value::Null),
+        plain => (!plain.contains(": ")).then(|| plain.into()),
+    }
+}
+
+fn simple_list(text: &str) -> Option<Value> {
+    let inside =
+        text.strip_prefix('[')?.strip_suffix(']').filter(|inside| !inside.contains(['[', ']', '{', '#']))?;
+    inside.split(',').map(|item| simple(item.trim()).filter(Value::is_string)).collect()
+}
+
+/// Whether a value starts with a character that means something in YAML.
+fn is_marked(text: &str) -> bool {
+    text.starts_with(['"', '\'', '[', '{', '|', '>', '&', '*', '!', '#', '-']) && text != "*"
 }
 
 fn without_comment(text: &str) -> &str {

@@ -79,8 +79,11 @@ impl Roles {
             None => {
                 let known = joined(self.iter().map(|role| &role.name));
                 let more = if known.len() > 2000 { "... (`subcontract roles` lists all)" } else { "" };
-                Err(Error::usage(format!("unknown role `{}`", printable(text::head(name, 200))))
-                    .hint(format!("use one of: {}{more}", text::head(&known, 2000))))
+                let unread =
+                    self.problems.first().map(|first| format!("; some files were not read, such as {first}"));
+                Err(Error::usage(format!("unknown role `{}`", printable(text::head(name, 200)))).hint(
+                    format!("use one of: {}{more}{}", text::head(&known, 2000), unread.unwrap_or_default()),
+                ))
             }
         }
     }

@@ -4,7 +4,9 @@ const GOOD: &str = "---\nname: it\n---\nThe user's.";
 
 #[test]
 fn a_broken_file_is_named_with_its_line_and_nothing_stands_in_for_it() {
-    let files: [(&[u8], usize); 16] = [
+    let files: [(&[u8], usize); 18] = [
+        (b"---\n---\nname: it\ndescription: x\ntools: Read\n---\nBody", 2),
+        (b"---\nname: it\n---\ntools: Read\n---\nBody", 3),
         (b"---\nname: it\ntools: [Read\n---\nBody", 3),
         (b"---\nname: it\ntools: Read\nBody", 1),
         (b"---\nname: it\ntools: Read\n\nBody text\n---\nMore", 5),
@@ -74,6 +76,7 @@ fn an_unreadable_list_of_roles_is_noted_on_the_roles_that_it_might_replace() {
         Machine::with(&[("home/.claude/agents/it.md", GOOD), ("project/opencode.json", "{\n\"agent\"")])
             .roles();
     assert_has(roles.find("it").unwrap().warnings.join("\n"), &["opencode.json:2"]);
+    assert_has(roles.find("listed").unwrap_err(), &["opencode.json:2"]);
 }
 
 #[test]

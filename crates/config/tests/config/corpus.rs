@@ -9,7 +9,7 @@ use subcontract_core::{Tool, ToolSet};
 use crate::machine::{Machine, tools};
 
 /// Written apart from the product's table: each of our tools, and the names in the corpus that grant it.
-const GRANTS: [(&str, &str); 10] = [
+const GRANTS: [(&str, &str); 9] = [
     ("read", "Read read read/readFile codebase search/codebase"),
     ("grep", "Grep search codebase search/codebase search/textSearch"),
     ("glob", "Glob search codebase search/codebase search/fileSearch search/listDirectory"),
@@ -19,7 +19,6 @@ const GRANTS: [(&str, &str); 10] = [
     ("fetch", "WebFetch fetch web web/fetch"),
     ("send", "SendMessage"),
     ("task", "agent runSubagent"),
-    ("wait cancel diff integrate", "agent runSubagent"),
 ];
 
 #[test]

@@ -95,7 +95,7 @@ fn a_restriction_that_cannot_be_enforced_takes_the_tool_away() {
 fn claude_code_fields_map() {
     let role = role_of("claude", "permissionMode: plan\nmaxTurns: 7\ntools: Task, LS, MultiEdit");
     assert_eq!((role.read_only, role.max_steps), (true, Some(7)));
-    assert_eq!(role.tools, Some(tools("glob edit task wait cancel diff integrate")));
+    assert_eq!(role.tools, Some(tools("glob edit task")));
     assert!(!role_of("claude", "permissionMode: bypassPermissions").read_only);
 }
 

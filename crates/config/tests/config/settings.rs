@@ -38,6 +38,8 @@ fn a_mistake_is_an_error_with_its_file_and_line() {
         ("model = 'qwen'", 1, "PROVIDER/ID"),
         ("\nmodel = 'locl/qwen'", 2, "unknown provider `locl`"),
         ("[limits]\nmax_cost = -1", 2, "from 0"),
+        ("[limits]\nmax_cost = '5'", 2, "without quotes"),
+        ("model\u{a0}= 'ollama/x'", 1, "no-break space"),
         ("[limits]\nmax_cost = nan", 2, "from 0"),
         ("[limits]\nconcurrency = 0", 2, "nonzero"),
         ("[limits]\nmax_time = 30", 2, "30m"),

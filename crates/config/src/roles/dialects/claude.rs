@@ -37,7 +37,7 @@ fn role(Document { fields, body }: Document) -> Result<Role, Flaw> {
     let mut role = Role::from_fields(&fields, body)?;
     role.read_tool_lists(&fields, lookup)?;
     read_guards(&mut role, &fields)?;
-    Ok(role.with_whole_delegation())
+    Ok(role)
 }
 
 pub(super) fn read_guards(role: &mut Role, fields: &Fields) -> Result<(), Flaw> {

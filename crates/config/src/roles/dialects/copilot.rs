@@ -24,7 +24,7 @@ fn read(text: &str) -> Result<Option<Role>, Flaw> {
     let mut role = Role::from_fields(&fields, body)?;
     role.read_tool_lists(&fields, vocabulary)?;
     role.read_allowed_children(fields.get(&["agents"]))?;
-    Ok(Some(role.with_whole_delegation()))
+    Ok(Some(role))
 }
 
 fn vocabulary(name: &str) -> Option<&'static [Tool]> {

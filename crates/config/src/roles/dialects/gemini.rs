@@ -23,5 +23,5 @@ fn read(text: &str) -> Result<Option<Role>, Flaw> {
     }
     let mut role = Role::from_fields(&fields, body)?;
     role.read_tool_lists(&fields, lookup)?;
-    Ok(Some(role.with_whole_delegation()))
+    Ok(Some(role))
 }

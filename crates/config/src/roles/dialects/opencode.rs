@@ -55,7 +55,7 @@ fn role(fields: &Fields, prompt: &str) -> Result<Option<Role>, Flaw> {
     let mut role = Role::from_fields(fields, prompt)?;
     role.split_effort_at('#');
     opencode_rules::read(&mut role, fields)?;
-    Ok(Some(role.with_whole_delegation()))
+    Ok(Some(role))
 }
 
 fn load_configuration(roles: &mut Roles, path: &Path, level: &Level) -> Result<()> {

@@ -42,5 +42,5 @@ fn role(Document { fields, body }: Document) -> Result<Option<Role>, Flaw> {
     if has_no_depth || fields.flag(&["allownestedsubagents"])? == Some(false) {
         role.denied.insert(Tool::Task);
     }
-    Ok(Some(role.with_whole_delegation()))
+    Ok(Some(role))
 }
