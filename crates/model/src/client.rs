@@ -70,7 +70,11 @@ impl Client {
         let place = format!("{}{}", url.origin().ascii_serialization(), url.path());
         let request =
             self.request(url, history, key, max_output).map_err(|failure| Attempt::failed(failure, false))?;
-        let (failure, billed) = match timeout(idle, request.send()).await {
+        let sent = timeout(idle, request.send()).await;
+        if let Ok(Ok(response)) = &sent {
+            self.transport.observe(response);
+        }
+        let (failure, billed) = match sent {
             Ok(Ok(response)) if response.status().is_success() => return Ok(response),
             Ok(Ok(response)) => (refusal(response, idle).await, false),
             Ok(Err(error)) if error.is_connect() => {

@@ -1,11 +1,15 @@
 //! Connection pools, made at first use.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use reqwest::{NoProxy, Proxy, Url, redirect};
+use reqwest::header::SERVER;
+use reqwest::{NoProxy, Proxy, Response, Url, redirect};
 use subcontract_core::Environment;
+
+use crate::lock;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -18,13 +22,16 @@ struct ProxySetting {
 struct Route {
     tls: bool,
     proxy: Option<ProxySetting>,
-    pool: OnceLock<Result<reqwest::Client, String>>,
+    /// By whether connections are used again.
+    pools: [OnceLock<Result<reqwest::Client, String>>; 2],
 }
 
 pub(crate) struct Transport {
     /// By whether the host is this machine, then by whether the URL is `https`.
     routes: [[Route; 2]; 2],
     no_proxy: String,
+    /// URLs whose server hangs up after every stream.
+    single_use: Mutex<BTreeSet<Url>>,
 }
 
 impl Transport {
@@ -46,6 +53,14 @@ impl Transport {
                 [route(false, &[]), route(true, &[])],
             ],
             no_proxy: no_proxy.unwrap_or_default().into(),
+            single_use: Mutex::default(),
+        }
+    }
+
+    /// llama.cpp offers to keep a connection and closes it a moment later, under the next request.
+    pub(crate) fn observe(&self, response: &Response) {
+        if response.headers().get(SERVER).is_some_and(|server| server == "llama.cpp") {
+            lock(&self.single_use).insert(response.url().clone());
         }
     }
 
@@ -53,10 +68,11 @@ impl Transport {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let route = &self.routes[usize::from(local)][usize::from(url.scheme() == "https")];
-        route.pool.get_or_init(|| self.build(route)).as_ref()
+        let reuse = !lock(&self.single_use).contains(url);
+        route.pools[usize::from(reuse)].get_or_init(|| self.build(route, reuse)).as_ref()
     }
 
-    fn build(&self, route: &Route) -> Result<reqwest::Client, String> {
+    fn build(&self, route: &Route, reuse: bool) -> Result<reqwest::Client, String> {
         // An error means that the embedding program has chosen a provider already.
         #[allow(
             deprecated,
@@ -70,6 +86,7 @@ impl Transport {
             // HTTP/2 would queue a large fan-out behind one connection's limit on streams.
             .http1_only()
             .connect_timeout(CONNECT_TIMEOUT)
+            .pool_max_idle_per_host(if reuse { usize::MAX } else { 0 })
             .no_proxy();
         if let Some(ProxySetting { variable, url }) = &route.proxy {
             // The value stays out of the message: it may hold a password.

@@ -247,3 +247,13 @@ async fn a_proxy_is_used_for_other_hosts_and_not_for_this_machine() {
     let failure = client.send(&started(&contract), None, 10, || ()).await.outcome.unwrap_err();
     assert_eq!(failure.message, "HTTP 400: from the proxy");
 }
+
+#[tokio::test]
+async fn connections_to_llama_cpp_are_not_used_again() {
+    let server = Server::start().await;
+    let history = server.history(Api::Chat, "test/model");
+    for _ in 0..3 {
+        server.exchange(&history, Answer::new(200, "").header("server", "llama.cpp")).await;
+    }
+    assert_eq!(server.log.lock().unwrap().connections, 3);
+}
