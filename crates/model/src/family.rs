@@ -52,6 +52,16 @@ fn version(text: &str) -> Option<Version> {
     Some((major, minor.unwrap_or(0)))
 }
 
+/// For a model whose context the price table lacks.
+pub(crate) fn least_context(id: &str) -> Option<u64> {
+    match Family::of(id) {
+        Family::Claude(_) => Some(200_000),
+        Family::Gemini(version) if version >= (2, 0) => Some(1_000_000),
+        Family::Gpt((5.., _)) => Some(128_000),
+        _ => None,
+    }
+}
+
 pub(crate) fn max_output(id: &str) -> Option<u64> {
     Some(match Family::of(id) {
         Family::Claude(version) if version < (3, 5) => 4096,

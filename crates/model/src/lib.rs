@@ -6,6 +6,7 @@ mod events;
 mod failure;
 mod family;
 mod history;
+mod listing;
 mod prefix;
 mod stream;
 mod throttle;

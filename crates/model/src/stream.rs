@@ -18,8 +18,8 @@ const EVENT_BYTES: usize = 16 * MEBIBYTE;
 /// An event a token, at some 400 bytes each, makes the longest reply about 50 MiB.
 const BODY_BYTES: usize = 128 * MEBIBYTE;
 /// In idle timeouts.
-const NO_PROGRESS_LIMIT: u32 = 5;
-const WHOLE_LIMIT: u32 = 30;
+const NO_PROGRESS_LIMIT: u32 = 4;
+const WHOLE_LIMIT: u32 = 24;
 /// A connection can be used again only if its body was read to the end.
 const DRAIN_TIME: Duration = Duration::from_millis(100);
 

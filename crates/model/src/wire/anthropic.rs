@@ -26,7 +26,9 @@ impl Wire for Anthropic {
 
     fn head(&self, contract: &Contract) -> String {
         let mut tools: Vec<_> = (contract.definitions.iter())
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
+            .map(|tool| {
+                json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+            })
             .collect();
         let mut fields = json!({"model": contract.model.id, "stream": true});
         let mark = json!({"type": "ephemeral"});
@@ -54,7 +56,9 @@ impl Wire for Anthropic {
             block["content"] = match answer.image {
                 Some(image) => json!([
                     {"type": "text", "text": answer.text},
-                    {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}},
+                    {"type": "image", "source": {
+                        "type": "base64", "media_type": image.media_type, "data": image.base64,
+                    }},
                 ]),
                 None => answer.text.as_ref().into(),
             };

@@ -49,7 +49,7 @@ impl From<Reported> for Usage {
             cache_write: details.cache_write_tokens,
             output,
             cost: cost.filter(|usd| *usd >= 0.0).map(Money::from_usd),
-            estimated: false,
+            ..Usage::default()
         }
     }
 }

@@ -15,6 +15,7 @@ fn a_known_model_gets_its_limits_and_every_rate() {
     assert_eq!((model.context, model.max_output, model.images), (Some(200_000), Some(64_000), Some(true)));
     let base = Rates { input: 1.0, cached: 0.1, cache_write: 1.25, output: 5.0 };
     assert_eq!(model.price, Some(Price { base, tiers: Vec::new() }));
+    assert_eq!(Model { id: model.id.clone(), ..completed("anthropic/claude-haiku-4-5") }, model);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::support::{Answer, Server};
 fn readings(folders: &[&str]) -> Vec<(PathBuf, Value)> {
     let Some(corpus) = std::env::var_os("SUBCONTRACT_CORPUS").map(PathBuf::from) else {
         // Written directly, since the test harness hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped {folders:?}: SUBCONTRACT_CORPUS is not set").unwrap();
+        writeln!(std::io::stderr(), "skipped {folders:?}: SUBCONTRACT_CORPUS is not set").ok();
         return Vec::new();
     };
     let files = folders.iter().flat_map(|folder| std::fs::read_dir(corpus.join(folder)).unwrap());
