@@ -1,0 +1,9 @@
+mod api;
+mod built_in;
+mod dry_run;
+mod errors;
+mod files;
+mod kills;
+mod library;
+mod replay;
+mod world;
