@@ -37,7 +37,7 @@ pub struct Policy {
     pub network: bool,
     /// Ports on the host's loopback that commands may reach.
     pub host_ports: Vec<u16>,
-    /// The whole environment of commands, but for `TMPDIR` and `PWD`.
+    /// The whole environment of commands, but for `TMPDIR`, `PWD` and, for root, `TAR_OPTIONS`.
     pub variables: BTreeMap<String, String>,
     /// Where commands start, relative to the tree.
     pub folder: PathBuf,
@@ -81,6 +81,10 @@ impl Policy {
             return Err(Error(format!(
                 "host_ports takes at most {MAX_HOST_PORTS} ports, each from 1 to 65535"
             )));
+        }
+        // As root, tar fails unless it can give files away, which a confined root may be unable to do.
+        if tier != Tier::None && rustix::process::geteuid().is_root() {
+            self.variables.entry("TAR_OPTIONS".into()).or_insert("--no-same-owner".into());
         }
         make_folder(&self.temp)?;
         for folder in [&mut self.tree, &mut self.temp].into_iter().chain(&mut self.mount_at) {

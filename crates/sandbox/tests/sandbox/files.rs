@@ -2,7 +2,7 @@ use std::os::unix::fs::symlink;
 
 use subcontract_sandbox::{Tier, credentials};
 
-use crate::fixture::{CONFINED, in_tiers, run, succeeds};
+use crate::fixture::{CONFINED, in_tiers, run, skip, succeeds};
 
 #[test]
 fn commands_write_to_the_tree_and_the_temp_folder() {
@@ -10,6 +10,7 @@ fn commands_write_to_the_tree_and_the_temp_folder() {
         let shell = fixture.start().await;
         run(&shell, "mkdir a b; echo one > a/file; ln a/file b/link; mv a b; echo two > $TMPDIR/file").await;
         run(&shell, ": > /dev/null; head -c 1 /dev/urandom > /dev/zero; exec 3<> /dev/ptmx; cat <(:)").await;
+        run(&shell, "tar -c --owner=1234 b | tar -x -C $TMPDIR").await;
         assert_eq!(fixture.read("state/tree/b/a/file") + &fixture.read("state/temp/file"), "one\ntwo\n");
         assert_eq!(std::fs::read_to_string(shell.location(&shell.temp().join("file"))).unwrap(), "two\n");
     });
@@ -108,5 +109,23 @@ fn allowed_paths_open_up_no_more_than_they_name() {
         assert!(!succeeds(&shell, "cd $HERE; echo > home/.ssh/known_hosts || echo > outside/key").await);
         run(&shell, "printf written > $HERE/outside/open/new").await;
         assert_eq!(fixture.read("outside/open/new"), "written");
+    });
+}
+
+#[test]
+fn credentials_saved_after_the_start_stay_hidden() {
+    in_tiers(CONFINED, async |mut fixture| {
+        if fixture.tier.enforces().contains("Without Landlock") {
+            return skip("no Landlock");
+        }
+        fixture.write("home/.npmrc", "secret");
+        fixture.policy.hidden.extend(credentials(&fixture.path("home")));
+        let shell = fixture.start().await;
+        if fixture.tier == Tier::Mounts {
+            assert_eq!(run(&shell, "cat $HERE/home/.npmrc").await, "");
+        }
+        std::fs::rename(fixture.write("home/saved", "secret"), fixture.path("home/.npmrc")).unwrap();
+        fixture.write("home/.aws/keys", "secret");
+        assert!(!run(&shell, "cat $HERE/home/{.npmrc,.aws/keys}; :").await.contains("secret"));
     });
 }

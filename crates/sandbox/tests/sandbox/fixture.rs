@@ -9,6 +9,8 @@ use subcontract_sandbox::{Command, Policy, Shell, Tier, probe};
 
 pub const CONFINED: &[Tier] = &[Tier::Mounts, Tier::Landlock];
 pub const ALL: &[Tier] = &[Tier::Mounts, Tier::Landlock, Tier::None];
+/// Turns a skip into a failure, on a machine that has every tier: a broken probe would otherwise pass.
+const REQUIRE_ALL: &str = "SUBCONTRACT_REQUIRE_TIERS";
 const NOBODY: u32 = 65534;
 /// No sockets or signal rules: Ubuntu 24.04's.
 const OLDER_LANDLOCK: u8 = 4;
@@ -20,7 +22,8 @@ pub fn helper() -> &'static Path {
 
 /// Past the harness, which hides what a passing test prints.
 pub fn skip(reason: &str) {
-    writeln!(std::io::stderr(), "skipped: {}: {reason}", test_name()).unwrap();
+    assert!(std::env::var_os(REQUIRE_ALL).is_none(), "{reason}");
+    std::io::stderr().write_all(format!("skipped: {}: {reason}\n", test_name()).as_bytes()).unwrap();
 }
 
 pub fn test_name() -> String {
@@ -31,6 +34,7 @@ pub fn test_name() -> String {
 pub fn this_test() -> std::process::Command {
     let mut command = std::process::Command::new(helper());
     command.args(["--exact", &test_name()]).env_clear().current_dir("/");
+    command.envs(std::env::var_os(REQUIRE_ALL).map(|value| (REQUIRE_ALL, value)));
     command
 }
 

@@ -82,7 +82,7 @@ fn every_descendant_ends_when_our_process_is_killed() {
             let policy = Fixture::policy_in(Path::new(&folder));
             let shell = Shell::start(helper(), tier.parse().unwrap(), policy).await.unwrap();
             let mut process = escape(&shell, "wait").await;
-            writeln!(std::io::stderr(), "started").unwrap();
+            std::io::stderr().write_all(b"started\n").unwrap();
             process.wait().await;
         });
     }

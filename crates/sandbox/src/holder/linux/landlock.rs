@@ -9,7 +9,7 @@ use landlock::{
     RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
 
-use super::mounts::DEVICES;
+use super::mounts::{DEVICES, EMPTY_FILE};
 use super::system::landlock_version;
 use crate::error::Context;
 use crate::{Error, Policy, Result, Tier};
@@ -24,6 +24,11 @@ pub struct Landlock {
 impl Landlock {
     pub fn new(limit: Option<u8>) -> Self {
         Self { version: landlock_version().min(limit.unwrap_or(u8::MAX)).min(KNOWN_VERSION) }
+    }
+
+    /// The first version denies every move between folders, which breaks builds.
+    pub fn is_usable(&self) -> bool {
+        self.version >= 2
     }
 
     /// Whether signals and abstract sockets can be kept inside the sandbox.
@@ -41,17 +46,26 @@ impl Landlock {
     }
 
     /// Mounts leave the host's named pipes and sockets open, even where they are read-only.
+    /// And a file's cover falls off when a program outside saves a new file over it.
     pub fn back_up_mounts(&self, policy: &Policy) -> Result<()> {
-        // The first version denies every move between folders, which breaks builds.
-        if self.version < 2 {
+        if !self.is_usable() {
             return Ok(());
         }
-        let mut rules = self.rules(AccessFs::from_write(self.abi()))?;
-        let own = [policy.visible_tree(Tier::Mounts), policy.visible_temp(Tier::Mounts), Path::new("/dev")];
-        let overlays = policy.overlays.iter().map(|overlay| &overlay.at);
-        let binds = policy.binds.iter().filter(|bind| bind.writable).map(|bind| &bind.at);
-        for path in overlays.chain(binds).chain(&policy.allow_write).map(PathBuf::as_path).chain(own) {
+        let mut rules = self.rules(AccessFs::from_write(self.abi()) | AccessFs::ReadFile)?;
+        let mut own =
+            vec![policy.visible_tree(Tier::Mounts), policy.visible_temp(Tier::Mounts), Path::new("/dev")];
+        own.extend(policy.overlays.iter().map(|overlay| overlay.at.as_path()));
+        own.extend(policy.binds.iter().filter(|bind| bind.writable).map(|bind| bind.at.as_path()));
+        own.extend(policy.allow_write.iter().map(PathBuf::as_path));
+        for path in &own {
             rules.grant(path, rules.full_access(path), &[])?;
+        }
+        let mut hidden = policy.hidden.clone();
+        hidden.retain(|path| !own.iter().any(|folder| path.starts_with(folder)));
+        let readable =
+            policy.binds.iter().map(|bind| &bind.at).chain(&policy.allow_read).map(PathBuf::as_path);
+        for path in readable.chain(["/", EMPTY_FILE].map(Path::new)) {
+            rules.grant(path, AccessFs::ReadFile.into(), &hidden)?;
         }
         enforce(rules.ruleset)
     }

@@ -30,6 +30,10 @@ pub fn kernel_gaps(tier: Tier) -> Vec<&'static str> {
     let landlock = Landlock::new(None);
     let gaps = [
         (
+            tier == Tier::Mounts && !landlock.is_usable(),
+            "Without Landlock, a hidden file that is made or replaced after the agent started can be read.",
+        ),
+        (
             tier == Tier::Mounts && !landlock.guards_socket_files(),
             "On this kernel, a host socket made outside /run and /tmp after the agent started can be reached.",
         ),

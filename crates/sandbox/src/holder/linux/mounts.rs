@@ -26,7 +26,7 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/ptmx", "pts/ptmx"),
 ];
 /// What covers a hidden file. Tools stumble over an unreadable settings file, but not over an empty one.
-const EMPTY_FILE: &str = "/dev/empty";
+pub const EMPTY_FILE: &str = "/dev/empty";
 /// Holds the sockets of the host's services, and a container's secrets.
 const RUN: &str = "/run";
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
