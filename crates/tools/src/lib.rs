@@ -1,6 +1,7 @@
 //! The tools that Subcontract gives to a model.
 
 mod arguments;
+pub mod bash;
 mod change;
 mod content;
 mod definition;

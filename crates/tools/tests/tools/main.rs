@@ -1,5 +1,6 @@
 //! The tools, run on real files.
 
+mod bash;
 mod definitions;
 mod editing;
 mod guards;
