@@ -9,13 +9,17 @@ function layersOf(tasks) {
   demand(Array.isArray(tasks), "orchestrate() takes an array of tasks");
   const ids = new Set();
   for (const task of tasks) {
-    demand(isRecord(task) && typeof task.run === "function", "each task of orchestrate() needs a `run` function");
+    demand(
+      isRecord(task) && typeof task.run === "function",
+      "each task of orchestrate() needs a `run` function",
+    );
     demand(!ids.has(text("a task's `id`", task.id)), `two tasks have the id \`${task.id}\``);
     whole("a task's `retries`", task.retries ?? 0, 0, 10);
     ids.add(task.id);
   }
   for (const task of tasks) {
-    for (const id of needs(task)) demand(ids.has(id), `task \`${task.id}\` depends on \`${id}\`, which is no task`);
+    for (const id of needs(task))
+      demand(ids.has(id), `task \`${task.id}\` depends on \`${id}\`, which is no task`);
   }
   const layers = [];
   for (let left = tasks; left.length > 0; left = left.filter((task) => ids.has(task.id))) {

@@ -48,7 +48,13 @@ export function globalsOf(shared, script, args, caller) {
       return Promise.reject(coded("TOKEN_BUDGET_EXHAUSTED", error));
     }
 
-    const ended = call({ ...common, work, apart, retries: options.retries(), thread: name && `${frame}/${name}` });
+    const ended = call({
+      ...common,
+      work,
+      apart,
+      retries: options.retries(),
+      thread: name && `${frame}/${name}`,
+    });
     if (name) busyThreads.add(name);
     return ended.then(({ value, tokens }) => {
       busyThreads.delete(name);

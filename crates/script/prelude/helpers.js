@@ -37,11 +37,19 @@ export function helpers(agent, shared) {
       return agent(prompt, { label: `verify ${index + 1}`, strength, ...rest, schema: VOTE });
     });
     const realCount = votes.filter((vote) => vote.real).length;
-    return { real: votes.length > 0 && realCount / votes.length >= threshold, realCount, total: votes.length, votes };
+    return {
+      real: votes.length > 0 && realCount / votes.length >= threshold,
+      realCount,
+      total: votes.length,
+      votes,
+    };
   }
 
   /** @type {typeof globalThis.judgePanel} */
-  async function judgePanel(attempts, { judges = 3, rubric = "Correct, complete and clear.", strength = "low", ...rest } = {}) {
+  async function judgePanel(
+    attempts,
+    { judges = 3, rubric = "Correct, complete and clear.", strength = "low", ...rest } = {},
+  ) {
     demand(Array.isArray(attempts), "judgePanel() takes an array of attempts");
     whole("`judges` of judgePanel()", judges, 1, MAX_VOICES);
     const judged = attempts.map(async (attempt, index) => {

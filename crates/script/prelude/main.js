@@ -14,7 +14,8 @@ const { stringify } = JSON;
 /** Cutting a string can leave half of a surrogate pair, which is no Unicode text. @param {object} message */
 function encode(message) {
   const json = stringify(message);
-  if (json.length > MAX_MESSAGE) throw new RangeError("a value that leaves the script may be 16 MiB of JSON at most");
+  if (json.length > MAX_MESSAGE)
+    throw new RangeError("a value that leaves the script may be 16 MiB of JSON at most");
   if (!json.includes("\\ud")) return json;
   return json.replace(/\\\\|\\ud[89a-f][0-9a-f]{2}/g, (escape) => (escape.length === 2 ? escape : "\ufffd"));
 }
@@ -23,7 +24,10 @@ function encode(message) {
 function remark(error, suffix = "") {
   // Out of memory, the engine may have no room left for an error, and throws null.
   const message = error === null ? "the script threw null, or ran out of memory" : show(error);
-  return { message: message.slice(0, 65_536) + suffix, stack: error instanceof Error ? String(error.stack) : "" };
+  return {
+    message: message.slice(0, 65_536) + suffix,
+    stack: error instanceof Error ? String(error.stack) : "",
+  };
 }
 
 /** @param {Prelude.Load} load */
@@ -65,7 +69,8 @@ export function connect(load) {
   /** @param {object} request @returns {Promise<Prelude.Delivery>} */
   function call(request) {
     const id = ++counts.calls;
-    if (id > MAX_CALLS) throw new RangeError(`a run makes at most ${MAX_CALLS} calls; look for an endless loop`);
+    if (id > MAX_CALLS)
+      throw new RangeError(`a run makes at most ${MAX_CALLS} calls; look for an endless loop`);
     send({ call: { ...request, id, place: String(new Error().stack) } });
     return new Promise((resolve) => waiting.set(id, resolve));
   }
@@ -122,7 +127,10 @@ export function connect(load) {
         send({ threw: remark(thrown[0]) });
       } else if (waiting.size === 0) {
         for (const reason of unhandled.values()) swallow("a promise that nothing awaited", reason);
-        if (running) send({ threw: remark("the script waits for a promise that can never settle: no call is under way") });
+        if (running)
+          send({
+            threw: remark("the script waits for a promise that can never settle: no call is under way"),
+          });
       }
       return outbox.splice(0);
     },

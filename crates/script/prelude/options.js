@@ -73,7 +73,10 @@ export class Options {
   /** @param {string} name @param {unknown[]} values */
   choice(name, values) {
     return this.read(name, (what, value) => {
-      demand(values.includes(value), `${what} must be ${values.map((one) => JSON.stringify(one)).join(" or ")}`);
+      demand(
+        values.includes(value),
+        `${what} must be ${values.map((one) => JSON.stringify(one)).join(" or ")}`,
+      );
       return value;
     });
   }
@@ -81,7 +84,8 @@ export class Options {
   /** @param {string | undefined} phase The current one. */
   common(phase) {
     return {
-      label: String(this.given.label ?? "").slice(0, MAX_NAME) || this.subject.trim().slice(0, 60).split("\n")[0],
+      label:
+        String(this.given.label ?? "").slice(0, MAX_NAME) || this.subject.trim().slice(0, 60).split("\n")[0],
       phase: this.read("phase", title) ?? phase,
       timeout_ms: this.read("timeoutMs", (what, value) => {
         demand(typeof value === "number" && value > 0, `${what} must be a number above 0`);
@@ -108,7 +112,8 @@ export class Options {
     return {
       role: this.read("agentType", text),
       model: chosen === "inherit" ? undefined : chosen,
-      effort: this.preference("effort", efforts) ?? { true: "medium", false: "off" }[thinking ?? ""] ?? thinking,
+      effort:
+        this.preference("effort", efforts) ?? { true: "medium", false: "off" }[thinking ?? ""] ?? thinking,
       schema: this.read("schema", (what, value) => {
         demand(isRecord(value), `${what} must be a JSON Schema object`);
         return value;
@@ -127,7 +132,8 @@ export class Options {
 
   question() {
     const choices = this.read("choices", texts) ?? [];
-    const kind = this.choice("kind", ["confirm", "input", "select"]) ?? (choices.length > 0 ? "select" : "confirm");
+    const kind =
+      this.choice("kind", ["confirm", "input", "select"]) ?? (choices.length > 0 ? "select" : "confirm");
     demand(kind !== "select" || choices.length > 0, "a checkpoint of kind `select` needs `choices`");
     const aborts = this.choice("headless", ["default", "abort"]) === "abort";
     const fallback = aborts || this.given.default === undefined ? [] : [this.given.default];

@@ -1,7 +1,9 @@
 export const meta = {
   name: "adversarial-review",
-  description: "Tries to break a change or a plan, and keeps only the findings that survive attempts to refute them",
-  whenToUse: "args: a git range, or {range, task, reviewers, threshold}. A task without a range is reviewed as it stands.",
+  description:
+    "Tries to break a change or a plan, and keeps only the findings that survive attempts to refute them",
+  whenToUse:
+    "args: a git range, or {range, task, reviewers, threshold}. A task without a range is reviewed as it stands.",
   phases: [{ title: "Attack" }, { title: "Refute" }],
 };
 
@@ -27,7 +29,12 @@ const FINDINGS = {
 };
 const READER = { integrate: false, excludeTools: ["edit", "write"] };
 
-const { range, task, reviewers = 3, threshold = 0.5 } = typeof args === "string" ? { range: args } : (args ?? {});
+const {
+  range,
+  task,
+  reviewers = 3,
+  threshold = 0.5,
+} = typeof args === "string" ? { range: args } : (args ?? {});
 
 async function describeSubject() {
   if (task && !range) return `The subject: ${task}`;
@@ -35,17 +42,32 @@ async function describeSubject() {
   if (!/^[\p{L}\p{N}_.@][\p{L}\p{N}_./~^@{}!+-]*$/u.test(name)) {
     throw new Error(`\`${name}\` is not a git range; give one such as main...HEAD, or {"task": "…"}`);
   }
-  const untracked = /\.\.|\^!/.test(name) ? "" : " && git ls-files --others --exclude-standard --full-name :/";
-  const files = await exec(`git diff --name-only '${name}' --${untracked}`, { label: `git diff ${name}`, integrate: false });
+  const untracked = /\.\.|\^!/.test(name)
+    ? ""
+    : " && git ls-files --others --exclude-standard --full-name :/";
+  const files = await exec(`git diff --name-only '${name}' --${untracked}`, {
+    label: `git diff ${name}`,
+    integrate: false,
+  });
   if (!files.ok) throw new Error(`cannot read the range ${name}: ${files.output.trim()}`);
   const purpose = task ? `\nIt is meant to do this: ${task}` : "";
   const list = files.output.trim().slice(0, 20_000);
-  return list && `The subject is the change that \`git diff ${name}\` shows, new files included:\n${list}${purpose}`;
+  return (
+    list &&
+    `The subject is the change that \`git diff ${name}\` shows, new files included:\n${list}${purpose}`
+  );
 }
 
 async function review() {
   const subject = await describeSubject();
-  if (!subject) return { summary: "Nothing to review: the range has no changes.", complete: true, findings: [], refuted: [], missing: [] };
+  if (!subject)
+    return {
+      summary: "Nothing to review: the range has no changes.",
+      complete: true,
+      findings: [],
+      refuted: [],
+      missing: [],
+    };
 
   /** @type {string[]} */
   const missing = [];
@@ -56,21 +78,36 @@ async function review() {
       { ...READER, label: side.split(":")[0], phase: "Attack", schema: FINDINGS },
     );
   const refute = async (/** @type {{title: string, where: string, scenario: string}} */ finding) => {
-    const { real, total, votes } = await verify(`${subject}\n\nIt fails at ${finding.where}: ${finding.scenario}`, {
-      ...{ ...READER, reviewers, threshold },
-      ...{ label: finding.title, phase: "Refute", model: "inherit" },
-      lens: ["reproduce the scenario", "find the guard that prevents it", "ask whether the scenario can arise at all"],
-    });
+    const { real, total, votes } = await verify(
+      `${subject}\n\nIt fails at ${finding.where}: ${finding.scenario}`,
+      {
+        ...{ ...READER, reviewers, threshold },
+        ...{ label: finding.title, phase: "Refute", model: "inherit" },
+        lens: [
+          "reproduce the scenario",
+          "find the guard that prevents it",
+          "ask whether the scenario can arise at all",
+        ],
+      },
+    );
     return { ...finding, verdict: real ? "confirmed" : total < reviewers ? "unverified" : "refuted", votes };
   };
-  const bySide = await pipeline(ATTACKS, attack, (answer) => answer && Promise.all(answer.findings.map(refute)));
+  const bySide = await pipeline(
+    ATTACKS,
+    attack,
+    (answer) => answer && Promise.all(answer.findings.map(refute)),
+  );
   ATTACKS.forEach((side, index) => bySide[index] ?? missing.push(side));
-  if (missing.length === ATTACKS.length) throw new Error("every attack failed to run, so nothing was reviewed");
+  if (missing.length === ATTACKS.length)
+    throw new Error("every attack failed to run, so nothing was reviewed");
 
-  const judged = (/** @type {string} */ verdict) => bySide.flat().filter((finding) => finding?.verdict === verdict);
+  const judged = (/** @type {string} */ verdict) =>
+    bySide.flat().filter((finding) => finding?.verdict === verdict);
   const [confirmed, unverified, refuted] = ["confirmed", "unverified", "refuted"].map(judged);
   const complete = missing.length + unverified.length === 0;
-  const gaps = complete ? "" : `INCOMPLETE: ${missing.length} attacks did not run, ${unverified.length} findings unverified. `;
+  const gaps = complete
+    ? ""
+    : `INCOMPLETE: ${missing.length} attacks did not run, ${unverified.length} findings unverified. `;
   const summary = `${gaps}${confirmed.length} findings survived, ${refuted.length} were refuted.`;
   return { summary, complete, findings: [...confirmed, ...unverified], refuted, missing };
 }

@@ -27,7 +27,10 @@ const FINDINGS = {
           line: { type: "integer" },
           severity: { enum: SEVERITIES },
           title: { type: "string" },
-          evidence: { type: "string", description: "The input or state that shows it, and what then goes wrong" },
+          evidence: {
+            type: "string",
+            description: "The input or state that shows it, and what then goes wrong",
+          },
           fix: { type: "string" },
         },
         required: ["file", "line", "severity", "title", "evidence", "fix"],
@@ -83,7 +86,11 @@ async function check(finding) {
     model: "inherit",
     reviewers,
     threshold: given.threshold,
-    lens: ["whether the code really does this", "whether a caller can reach it", "whether it is guarded elsewhere"],
+    lens: [
+      "whether the code really does this",
+      "whether a caller can reach it",
+      "whether it is guarded elsewhere",
+    ],
   });
   const verdict = real ? "confirmed" : total === reviewers ? "refuted" : "unverified";
   return { ...finding, verdict, reasons: votes.map((vote) => vote.reason) };
@@ -93,7 +100,13 @@ async function review() {
   const change = await readChange();
   const subject = typeof given.diff === "string" ? "the given diff" : range;
   if (change === null) {
-    return { summary: `Nothing to review: ${subject} has no changes.`, complete: true, findings: [], refuted: [], missing: [] };
+    return {
+      summary: `Nothing to review: ${subject} has no changes.`,
+      complete: true,
+      findings: [],
+      refuted: [],
+      missing: [],
+    };
   }
 
   phase("Find");
@@ -112,7 +125,9 @@ async function review() {
   const findings = checked.filter((finding) => finding.verdict !== "refuted");
   const unverified = findings.filter((finding) => finding.verdict === "unverified").length;
   const complete = missing.length === 0 && unverified === 0;
-  const gaps = complete ? "" : `INCOMPLETE: ${missing.length} of ${lenses.length} reviewers failed, ${unverified} findings unverified. `;
+  const gaps = complete
+    ? ""
+    : `INCOMPLETE: ${missing.length} of ${lenses.length} reviewers failed, ${unverified} findings unverified. `;
   const refuted = checked.filter((finding) => finding.verdict === "refuted");
   const summary = `${gaps}${findings.length - unverified} confirmed and ${refuted.length} refuted in ${subject}.`;
   return { summary, complete, findings, refuted, missing };

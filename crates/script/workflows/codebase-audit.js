@@ -7,18 +7,28 @@ export const meta = {
 
 const given = typeof args === "string" ? { scope: args } : (args ?? {});
 const scope = given.scope ?? given.root ?? "the whole project";
-const checks = [given.checks ?? ["correctness", "security", "error handling", "dead or repeated code", "tests"]].flat();
+const checks = [
+  given.checks ?? ["correctness", "security", "error handling", "dead or repeated code", "tests"],
+].flat();
 const READER = { integrate: false, excludeTools: ["edit", "write"] };
 
 /** @param {string} name @param {Record<string, object>} properties @param {number} minItems @param {number} maxItems */
 function listOf(name, properties, minItems, maxItems) {
   const items = { type: "object", properties, required: Object.keys(properties) };
-  return { type: "object", properties: { [name]: { type: "array", items, minItems, maxItems } }, required: [name] };
+  return {
+    type: "object",
+    properties: { [name]: { type: "array", items, minItems, maxItems } },
+    required: [name],
+  };
 }
 
 const TEXT = { type: "string" };
 const AREAS = listOf("areas", { name: TEXT, paths: { type: "array", items: TEXT } }, 1, given.areas ?? 6);
-const FINDING = { where: { ...TEXT, description: "FILE:LINE" }, severity: { enum: ["high", "medium", "low"] }, problem: TEXT };
+const FINDING = {
+  where: { ...TEXT, description: "FILE:LINE" },
+  severity: { enum: ["high", "medium", "low"] },
+  problem: TEXT,
+};
 const FINDINGS = listOf("findings", { ...FINDING, evidence: TEXT, fix: TEXT }, 0, 8);
 
 /** @typedef {{name: string, paths: string[]}} Area */
@@ -48,7 +58,11 @@ async function audit() {
   if (!map) throw new Error("the codebase could not be mapped, so nothing was audited");
   /** @type {Area[]} */
   const areas = map.areas;
-  const byArea = await pipeline(areas, inspect, (answer) => answer && Promise.all(answer.findings.map(confirm)));
+  const byArea = await pipeline(
+    areas,
+    inspect,
+    (answer) => answer && Promise.all(answer.findings.map(confirm)),
+  );
   const missing = areas.filter((_, index) => !byArea[index]).map((area) => area.name);
   if (missing.length === areas.length) throw new Error("every auditor failed, so nothing was audited");
   const findings = byArea.flat().filter((finding) => finding && finding.verdict !== "refuted");

@@ -1,6 +1,7 @@
 export const meta = {
   name: "deep-research",
-  description: "Researches a question from several angles, checks the claims against their sources, and cites them",
+  description:
+    "Researches a question from several angles, checks the claims against their sources, and cites them",
   whenToUse: "args: the question, or {question, angles, minSupport}. Needs a search tool.",
   needsTools: ["search"],
   phases: [{ title: "Plan" }, { title: "Gather" }, { title: "Cross-check" }, { title: "Report" }],
@@ -10,7 +11,11 @@ const { question, angles = 4, minSupport = 2 } = typeof args === "string" ? { qu
 const READER = { integrate: false, excludeTools: ["edit", "write"] };
 
 const TEXTS = { type: "array", items: { type: "string" } };
-const PLAN = { type: "object", properties: { angles: { ...TEXTS, minItems: 1, maxItems: angles } }, required: ["angles"] };
+const PLAN = {
+  type: "object",
+  properties: { angles: { ...TEXTS, minItems: 1, maxItems: angles } },
+  required: ["angles"],
+};
 const CLAIM = {
   type: "object",
   properties: {
@@ -20,7 +25,11 @@ const CLAIM = {
   },
   required: ["claim", "sources", "against"],
 };
-const CLAIMS = { type: "object", properties: { claims: { type: "array", items: CLAIM, maxItems: 8 } }, required: ["claims"] };
+const CLAIMS = {
+  type: "object",
+  properties: { claims: { type: "array", items: CLAIM, maxItems: 8 } },
+  required: ["claims"],
+};
 
 /** @typedef {{claim: string, sources: string[], against: string[]}} Claim */
 
@@ -46,7 +55,15 @@ async function crossCheck(found, angle) {
 
 /** Pages of one site are not independent. @param {Claim} claim */
 function standingOf({ sources, against }) {
-  const sites = new Set(sources.map((source) => source.toLowerCase().replace(/^\w+:\/\/(www\.)?/, "").split("/")[0]));
+  const sites = new Set(
+    sources.map(
+      (source) =>
+        source
+          .toLowerCase()
+          .replace(/^\w+:\/\/(www\.)?/, "")
+          .split("/")[0],
+    ),
+  );
   if (against.length > 0) return "disputed";
   return sites.size >= minSupport ? "supported" : "weak";
 }
@@ -63,7 +80,8 @@ async function research() {
   const byPart = await pipeline(parts, gather, crossCheck);
   const missing = parts.filter((_, index) => !byPart[index]);
   const claims = byPart.flat().filter(Boolean);
-  if (claims.length === 0) throw new Error(`no source was found, and ${missing.length} of ${parts.length} researchers failed`);
+  if (claims.length === 0)
+    throw new Error(`no source was found, and ${missing.length} of ${parts.length} researchers failed`);
 
   phase("Report");
   const report = await agent(
@@ -72,7 +90,8 @@ async function research() {
       `that were not researched.\n\n${JSON.stringify({ claims, notResearched: missing })}`,
     { ...READER, label: "report" },
   );
-  const count = (/** @type {string} */ standing) => claims.filter((claim) => claim.standing === standing).length;
+  const count = (/** @type {string} */ standing) =>
+    claims.filter((claim) => claim.standing === standing).length;
   const complete = missing.length === 0 && count("unchecked") === 0 && report !== null;
   const summary = `${complete ? "" : "INCOMPLETE: "}${count("supported")} of ${claims.length} claims are supported.`;
   return { summary, complete, report, claims, missing };

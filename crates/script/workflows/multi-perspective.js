@@ -1,6 +1,7 @@
 export const meta = {
   name: "multi-perspective",
-  description: "Weighs a question from independent points of view, and shows where they agree and where they do not",
+  description:
+    "Weighs a question from independent points of view, and shows where they agree and where they do not",
   whenToUse: "args: the topic, or {topic, perspectives}.",
   phases: [{ title: "Weigh" }, { title: "Conclude" }],
 };
@@ -28,7 +29,9 @@ async function weigh() {
       { ...READER, label: perspective },
     ),
   );
-  const views = perspectives.flatMap((perspective, index) => (texts[index] ? [{ perspective, view: texts[index] }] : []));
+  const views = perspectives.flatMap((perspective, index) =>
+    texts[index] ? [{ perspective, view: texts[index] }] : [],
+  );
   const missing = perspectives.filter((_, index) => !texts[index]);
   if (views.length === 0) throw new Error("no perspective gave an answer");
 

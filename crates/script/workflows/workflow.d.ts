@@ -155,7 +155,9 @@ declare function verify(
 declare function judgePanel<T>(
   attempts: T[],
   options?: Workflow.HelperOptions & { judges?: number; rubric?: string },
-): Promise<{ index: number; attempt: T; score: number; judgments: { score: number; reason: string }[] } | undefined>;
+): Promise<
+  { index: number; attempt: T; score: number; judgments: { score: number; reason: string }[] } | undefined
+>;
 
 /** Collects items until rounds bring nothing new. */
 declare function loopUntilDry<T>(options: {

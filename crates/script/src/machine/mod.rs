@@ -102,7 +102,7 @@ impl Machine {
     /// What the script did since it started or was last given a result.
     pub async fn events(&mut self) -> Vec<Event> {
         // The watchdog is not asked during one long operation of the engine's own.
-        let patience = self.busy * 2 + Duration::from_secs(2);
+        let patience = self.busy * 10 + Duration::from_secs(2);
         let fault = match tokio::time::timeout(patience, self.events.recv()).await {
             Ok(Some(events)) => return events,
             Ok(None) => "the interpreter crashed".into(),

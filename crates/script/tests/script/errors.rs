@@ -87,7 +87,7 @@ async fn endless_loops_end_and_keep_what_was_logged() {
 #[tokio::test]
 async fn a_loop_that_swallows_its_interruptions_still_ends_the_run() {
     let mut run = run_of("for (;;) new Promise(() => { for (;;); })");
-    run.bounds.busy = Duration::from_millis(100);
+    run.bounds.busy = Duration::from_millis(20);
     assert_has(&error_of(&World::new().pass(run).await.unwrap(), Reason::Script), &["endless loop"]);
 }
 
