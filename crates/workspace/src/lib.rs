@@ -1,5 +1,39 @@
 //! Snapshots, workspaces and integration for Subcontract.
+//!
+//! A snapshot holds files byte for byte as they were on disk, in a repository of our own. So no
+//! filter, driver or hook has to run to take, restore, merge or land one.
 
+mod access;
+mod blob;
+mod branch;
+mod checkout;
+mod clone;
+mod dependencies;
+mod disk;
+mod folder;
+mod gc;
+mod git;
+mod history;
+mod import;
+mod kept;
+mod land;
+mod listing;
+mod merge;
+mod policy;
+mod pool;
+mod project;
+mod replica;
+mod repository;
+mod setup;
+mod tree;
 mod view;
+mod walk;
+mod workspace;
+mod workspaces;
 
+pub use merge::Merge;
+pub use project::Project;
+pub use subcontract_sandbox::{Probe, Shell, Tier};
 pub use view::{Root, View};
+pub use workspace::{Spec, Workspace};
+pub use workspaces::{CheckoutLock, Workspaces};

@@ -1,0 +1,225 @@
+//! The `.git` that an agent's commands see: a repository of its own, with the user's branches and
+//! index, over the user's objects. Once it is in the tree it is the agent's, and we never read it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use subcontract_core::Result;
+
+use crate::checkout::UsersRepository;
+use crate::disk::{self, Cannot};
+use crate::folder::{self, Folder, Name, path};
+use crate::repository::{self, Repository};
+use crate::tree::Tree;
+use crate::{git, project};
+
+/// The settings that decide how files compare. Others may name a program or hold a token.
+const COPIED: [&str; 7] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.ignorecase",
+    "core.symlinks",
+    "user.name",
+    "user.email",
+];
+
+/// Links to the user's object folders. In a sandbox with mounts each is a mount instead, since the
+/// tree covers the real path.
+pub fn links(tree: &Tree) -> PathBuf {
+    tree.owner_folder().join("objects")
+}
+
+fn kept_history(tree: &Tree) -> PathBuf {
+    tree.owner_folder().join("history").join(tree.layout.start.head.as_deref().unwrap_or("unborn"))
+}
+
+/// An agent that has committed gets its repository back when it is continued.
+pub fn keep(tree: &Tree) -> Result<()> {
+    let mut files = Folder::open(&tree.copy.files())?;
+    let has_objects = files.status(b".git/objects")?.is_some_and(|found| found.kind.is_dir())
+        && (disk::children(&files.location.join(".git/objects"))?.len() > 2
+            || files.status(b".git/logs/HEAD")?.is_some());
+    if has_objects {
+        disk::remove(&kept_history(tree))?;
+        disk::rename(&files.location.join(".git"), &kept_history(tree))?;
+    }
+    Ok(())
+}
+
+pub fn provide(repository: &Repository, tree: &Tree) -> Result<()> {
+    let mut files = Folder::open(&tree.copy.files())?;
+    let survey = repository.survey(&tree.layout.start)?;
+    for name in &survey.empty_submodules {
+        // The agent may have put a file there.
+        let _ = files.make_folder(name);
+    }
+    let mut missing = Vec::new();
+    for name in &survey.withheld {
+        missing.extend(files.status(name)?.is_none().then_some(name));
+    }
+    for root in [&Name::new()].into_iter().chain(&tree.layout.excludes.submodules) {
+        let (work_tree, place) = (repository.project.join(path(root)), folder::join(root, b".git"));
+        if !project::is_work_tree(&work_tree) || files.status(&place)?.is_some() {
+            continue;
+        }
+        let users = UsersRepository::read(&repository.git, &work_tree)?;
+        let link = links(tree).join(repository::short_digest(root));
+        disk::make_folder(&links(tree))?;
+        disk::remove(&link)?;
+        symlink(users.objects(), &link).cannot("make", &link)?;
+
+        let scratch = repository.scratch()?;
+        let private =
+            Private { repository, users: &users, work_tree: &work_tree, folder: scratch.path().join("git") };
+        if root.is_empty() && kept_history(tree).exists() {
+            disk::rename(&kept_history(tree), &private.folder)?;
+        } else {
+            let wanted = if root.is_empty() { &tree.layout.start.head } else { &users.head };
+            let missing = missing.iter().filter_map(|name| path(name).strip_prefix(path(root)).ok());
+            private.build(
+                &link,
+                wanted,
+                missing.map(folder::name_of).collect(),
+                &tree.layout.excludes.patterns,
+            )?;
+        }
+        let placed = Folder::open(scratch.path())?.move_to(b"git", &mut files, &place);
+        // The agent may have replaced a submodule by a file.
+        placed
+            .or_else(|error| if root.is_empty() { Err(error) } else { Ok(()) })
+            .cannot("make", path(&place))?;
+    }
+    Ok(())
+}
+
+struct Private<'a> {
+    repository: &'a Repository,
+    users: &'a UsersRepository,
+    work_tree: &'a Path,
+    folder: PathBuf,
+}
+
+impl Private<'_> {
+    /// Its work tree is empty, so that git reads nothing of the agent's.
+    fn call(&self) -> git::Call {
+        self.repository.git.own(&self.folder).variable("GIT_WORK_TREE", self.folder.join("refs/heads"))
+    }
+
+    fn build(
+        &self,
+        objects: &Path,
+        wanted: &Option<String>,
+        missing: Vec<Name>,
+        excludes: &str,
+    ) -> Result<()> {
+        git::initialise(&self.folder, &self.users.format, false)?;
+        disk::replace(&self.folder.join("objects/info/alternates"), &folder::name_of(objects))?;
+        disk::replace(&self.folder.join("info/exclude"), excludes.as_bytes())?;
+        for name in ["shallow", "info/attributes"] {
+            copy(&self.users.common_folder.join(name), &self.folder.join(name))?;
+        }
+        // A fresh clone may lack the commit that the work started from.
+        let head = match wanted {
+            Some(commit) if *wanted != self.users.head => self
+                .call()
+                .ask(["rev-parse", "--verify", "--quiet", &format!("{commit}^{{commit}}")])?
+                .or(self.users.head.clone()),
+            _ => wanted.clone(),
+        };
+        self.write_references(head.as_deref())?;
+        self.write_index(head.as_deref(), missing)?;
+        // Last, so that none of the calls above knows a filter.
+        self.write_settings()
+    }
+
+    fn write_references(&self, head: Option<&str>) -> Result<()> {
+        let users = || self.repository.git.users(self.work_tree);
+        let branch = users().ask(["symbolic-ref", "--quiet", "HEAD"])?;
+        let format = "--format=%(objectname) %(refname)";
+        let all = users().run(["for-each-ref", format, "refs/heads", "refs/tags", "refs/remotes"])?;
+        let is_current = |line: &&[u8]| {
+            git::words(line.trim_ascii_end()).is_some_and(|[_, name]| Some(name) == branch.as_deref())
+        };
+        let mut packed = all
+            .split_inclusive(|&byte| byte == b'\n')
+            .filter(|line| !is_current(line))
+            .collect::<Vec<_>>()
+            .concat();
+        if let Some((branch, head)) = branch.as_ref().zip(head) {
+            packed.extend(format!("{head} {branch}\n").as_bytes());
+        }
+        disk::replace(&self.folder.join("packed-refs"), &packed)?;
+        match branch.map(|branch| format!("ref: {branch}")).or(head.map(str::to_owned)) {
+            Some(head) => disk::replace(&self.folder.join("HEAD"), format!("{head}\n").as_bytes()),
+            None => Ok(()),
+        }
+    }
+
+    fn write_index(&self, head: Option<&str>, mut missing: Vec<Name>) -> Result<()> {
+        if head == self.users.head.as_deref() {
+            let is_part = |file: &PathBuf| {
+                file.file_name()
+                    .is_some_and(|it| it == "index" || it.as_encoded_bytes().starts_with(b"sharedindex."))
+            };
+            for file in disk::children(&self.users.git_folder)?.into_iter().filter(is_part) {
+                copy(&file, &self.folder.join(file.file_name().unwrap_or_default()))?;
+            }
+        } else if let Some(head) = head {
+            self.call().run(["read-tree", head])?;
+            let flags = self.repository.git.users(self.work_tree).run(["ls-files", "-z", "-t"])?;
+            missing.extend(
+                git::records(&flags).filter_map(|record| record.strip_prefix(b"S ")).map(<[u8]>::to_vec),
+            );
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // Marked so, a file that the tree lacks does not show as deleted.
+        missing.sort();
+        let listed = self.call().run(["ls-files", "-z", "--stage"])?;
+        let merged =
+            git::records(&listed).filter_map(git::words_and_name).filter(|([_, _, stage], _)| *stage == "0");
+        let names: Vec<_> = merged
+            .map(|(_, name)| name)
+            .filter(|name| missing.binary_search_by(|it| it[..].cmp(name)).is_ok())
+            .collect();
+        self.call().feed(["update-index", "--skip-worktree", "-z", "--stdin"], &names.join(&0)).map(drop)
+    }
+
+    fn write_settings(&self) -> Result<()> {
+        let mut settings = vec![
+            ("commit.gpgsign", "false"),
+            ("tag.gpgsign", "false"),
+            ("core.fsmonitor", "false"),
+            ("gc.auto", "0"),
+        ];
+        settings.extend(self.users.missing_identity());
+        for (key, value) in &self.users.settings {
+            match key.strip_prefix("filter.") {
+                // A filter may need a key or a server that the sandbox lacks.
+                Some(rest) if rest.ends_with(".required") => settings.push((key, "false")),
+                Some(_) => settings.push((key, value)),
+                None => settings.extend(COPIED.contains(&&key[..]).then_some((&key[..], &value[..]))),
+            }
+        }
+        let quote = |text: &str| {
+            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+        };
+        let path = self.folder.join("config");
+        let mut config = folder::text(&disk::read(&path)?.unwrap_or_default());
+        for (key, value) in settings {
+            let (section, name) = key.rsplit_once('.').unwrap_or_default();
+            let section = section
+                .split_once('.')
+                .map_or(section.to_owned(), |(outer, inner)| format!("{outer} {}", quote(inner)));
+            config += &format!("[{section}]\n\t{name} = {}\n", quote(value));
+        }
+        disk::replace(&path, config.as_bytes())
+    }
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    disk::if_present(fs::copy(from, to)).map(drop).cannot("copy", from)
+}

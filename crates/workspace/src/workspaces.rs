@@ -1,0 +1,287 @@
+//! The way in: everything that is about a project rather than one agent's workspace.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use subcontract_core::{Context, Environment, Id, Result, Scope, Snapshot};
+use subcontract_sandbox::{Probe, Tier};
+use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
+
+use crate::disk::{self, Lock};
+use crate::git::Git;
+use crate::kept::Kept;
+use crate::merge::{self, Merge};
+use crate::pool::SharedCopies;
+use crate::repository::{self, Repository};
+use crate::{Spec, Workspace, folder, land, policy};
+
+const TIER_VARIABLE: &str = "SUBCONTRACT_SANDBOX";
+/// Bounds the threads, child processes and open files of any number of agents.
+const AT_ONCE: usize = 16;
+
+/// Any number of processes may use one state folder at once.
+pub struct Workspaces {
+    pub(crate) environment: Arc<Environment>,
+    pub(crate) shared_copies: SharedCopies,
+    projects: Mutex<HashMap<PathBuf, Arc<Known>>>,
+    permits: Arc<Semaphore>,
+    probe: OnceCell<Probe>,
+}
+
+#[derive(Default)]
+struct Known {
+    repository: OnceCell<Arc<Repository>>,
+    /// So that at most one thread waits for the checkout's lock.
+    queue: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// While this lives, nobody else integrates into the checkout.
+pub struct CheckoutLock {
+    _across_processes: Lock,
+    _in_this_process: OwnedMutexGuard<()>,
+}
+
+async fn on_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.or_system(|| "work on a workspace was cut off")?
+}
+
+impl Workspaces {
+    pub fn new(environment: Arc<Environment>) -> Arc<Self> {
+        Arc::new(Self {
+            environment,
+            shared_copies: SharedCopies::default(),
+            projects: Mutex::default(),
+            permits: Arc::new(Semaphore::new(AT_ONCE)),
+            probe: OnceCell::new(),
+        })
+    }
+
+    pub fn workspace(self: &Arc<Self>, spec: Spec) -> Workspace {
+        Workspace::new(self.clone(), spec)
+    }
+
+    /// The best tier that works here, and why each better one is not used.
+    pub async fn probe(&self) -> &Probe {
+        self.probe
+            .get_or_init(|| async {
+                // A cap that cannot be read weakens nothing; `shell` reports it.
+                let cap = self.tier_cap().unwrap_or(Tier::Mounts);
+                let scratch = repository::home(&self.environment).join("probe");
+                subcontract_sandbox::probe(&self.environment.helper, &scratch, cap).await
+            })
+            .await
+    }
+
+    pub async fn tier(&self) -> Tier {
+        self.probe().await.tier
+    }
+
+    /// The best tier that `SUBCONTRACT_SANDBOX` allows. Fails if that names none.
+    pub fn tier_cap(&self) -> Result<Tier> {
+        let cap = self.environment.variable(TIER_VARIABLE).map(str::parse);
+        cap.unwrap_or(Ok(Tier::Mounts)).or_usage(|| format!("bad {TIER_VARIABLE}"))
+    }
+
+    /// Fails if git is missing or too old.
+    pub async fn git_version(&self) -> Result<String> {
+        let environment = self.environment.clone();
+        self.blocking(move || Git::find(&environment, None)?.version()).await
+    }
+
+    /// The work runs to its end even if this future is dropped.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = self.permits.clone().acquire_owned().await.expect("it is never closed");
+        on_thread(move || {
+            let _permit = permit;
+            work()
+        })
+        .await
+    }
+
+    fn known(&self, project: &Path) -> Arc<Known> {
+        self.projects.lock().expect("no holder panics").entry(project.to_owned()).or_default().clone()
+    }
+
+    async fn repository(&self, project: &Path) -> Result<Arc<Repository>> {
+        let (environment, root) = (self.environment.clone(), project.to_owned());
+        let open = || self.blocking(move || Repository::open(environment, &root).map(Arc::new));
+        self.known(project).repository.get_or_try_init(open).await.cloned()
+    }
+
+    /// No snapshot is collected while `work` runs.
+    pub(crate) async fn with<T: Send + 'static>(
+        &self,
+        project: &Path,
+        work: impl FnOnce(&Repository) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let repository = self.repository(project).await?;
+        self.blocking(move || {
+            let _held = repository.hold()?;
+            work(&repository)
+        })
+        .await
+    }
+
+    /// Makes a snapshot, which is on disk and claimed for `owner` when this returns.
+    async fn claimed(
+        &self,
+        project: &Path,
+        owner: Id,
+        make: impl FnOnce(&Repository) -> Result<Snapshot> + Send + 'static,
+    ) -> Result<Snapshot> {
+        self.with(project, move |repository| {
+            let snapshot = make(repository)?;
+            repository.claim(owner, &snapshot).map(|()| snapshot)
+        })
+        .await
+    }
+
+    /// The user's present files. A landing that was killed is undone first.
+    pub async fn snapshot(&self, project: &Path, owner: Id) -> Result<Snapshot> {
+        self.claimed(project, owner, |repository| repository.snapshot(&[])).await
+    }
+
+    /// Keeps `snapshot` until `owner` is discarded.
+    pub async fn keep(&self, project: &Path, owner: Id, snapshot: &Snapshot) -> Result<()> {
+        let snapshot = snapshot.clone();
+        self.with(project, move |repository| repository.claim(owner, &snapshot)).await
+    }
+
+    /// The sorted names of the files that differ.
+    pub async fn changes(&self, project: &Path, from: &Snapshot, to: &Snapshot) -> Result<Vec<String>> {
+        let (from, to) = (from.clone(), to.clone());
+        let changes = self.with(project, move |repository| repository.changes(&from, &to)).await?;
+        let mut names: Vec<_> = changes.iter().map(|change| folder::text(&change.name)).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    /// A patch that `git apply` takes.
+    pub async fn diff(&self, project: &Path, from: &Snapshot, to: &Snapshot) -> Result<Vec<u8>> {
+        if from.tree == to.tree {
+            return Ok(Vec::new());
+        }
+        let (from, to) = (from.clone(), to.clone());
+        self.with(project, move |repository| repository.diff(&from, &to)).await
+    }
+
+    /// `files`, with the changes outside `scope` undone.
+    pub async fn within(
+        &self,
+        project: &Path,
+        owner: Id,
+        base: &Snapshot,
+        files: &Snapshot,
+        scope: &Scope,
+    ) -> Result<Snapshot> {
+        let (base, files, scope) = (base.clone(), files.clone(), scope.clone());
+        self.claimed(project, owner, move |repository| repository.within(&base, &files, &scope)).await
+    }
+
+    /// The result has the `head` of `ours`.
+    pub async fn merge(
+        &self,
+        project: &Path,
+        owner: Id,
+        base: &Snapshot,
+        ours: &Snapshot,
+        theirs: &Snapshot,
+    ) -> Result<Merge> {
+        let (base, ours, theirs) = (base.clone(), ours.clone(), theirs.clone());
+        self.with(project, move |repository| {
+            let merge = match merge::trivial(&base, &ours, &theirs) {
+                Some(merged) => Merge::Clean(merged),
+                None => repository.merge(&base, &ours, &theirs)?,
+            };
+            let (Merge::Clean(result) | Merge::Conflict { marked: result, .. }) = &merge;
+            repository.claim(owner, result).map(|()| merge)
+        })
+        .await
+    }
+
+    pub async fn lock_checkout(&self, project: &Path) -> Result<CheckoutLock> {
+        let turn = self.known(project).queue.clone().lock_owned().await;
+        let path = repository::folder(&self.environment, project).join("checkout.lock");
+        // It takes no permit, which the lock's holder may need.
+        on_thread(move || {
+            Ok(CheckoutLock { _across_processes: Lock::exclusive(&path)?, _in_this_process: turn })
+        })
+        .await
+    }
+
+    /// Turns the user's files from `ours` into `merged`, all or nothing. It is a conflict if a file
+    /// is in the way or has changed since `ours`, unless it already is as `merged` has it.
+    pub async fn land(&self, project: &Path, ours: &Snapshot, merged: &Snapshot) -> Result<()> {
+        let (ours, merged) = (ours.clone(), merged.clone());
+        self.with(project, move |repository| land::land(repository, &ours, &merged)).await
+    }
+
+    /// Commits the changes from `base` to `files` on the branch, or on `base.head` if it is new.
+    /// Returns the branch's tip.
+    pub async fn branch(
+        &self,
+        project: &Path,
+        name: &str,
+        base: &Snapshot,
+        files: &Snapshot,
+        message: &str,
+    ) -> Result<String> {
+        let (name, base, files, message) = (name.to_owned(), base.clone(), files.clone(), message.to_owned());
+        self.with(project, move |repository| repository.branch(&name, &base, &files, &message)).await
+    }
+
+    /// Drops the owner's tree, kept files and claims.
+    pub async fn discard(&self, project: &Path, owner: Id) -> Result<()> {
+        let (environment, project) = (self.environment.clone(), project.to_owned());
+        self.blocking(move || repository::discard(&environment, &project, owner)).await
+    }
+
+    pub async fn forget_temp(&self, root: Id) -> Result<()> {
+        let environment = self.environment.clone();
+        self.blocking(move || repository::trash(&environment).throw(&policy::temp_folder(&environment, root)))
+            .await
+    }
+
+    async fn projects(&self) -> Result<Vec<PathBuf>> {
+        let all = repository::projects(&self.environment);
+        let project_of = |folder: &PathBuf| repository::project_of(folder).transpose();
+        self.blocking(move || disk::children(&all)?.iter().filter_map(project_of).collect()).await
+    }
+
+    /// Who holds anything, with the project.
+    pub async fn owners(&self) -> Result<Vec<(PathBuf, Id)>> {
+        let mut all = Vec::new();
+        for project in self.projects().await? {
+            let folder = repository::folder(&self.environment, &project);
+            let owners = self.blocking(move || repository::owners(&folder)).await?;
+            all.extend(owners.into_iter().map(|owner| (project.clone(), owner)));
+        }
+        Ok(all)
+    }
+
+    /// Frees what nobody owns or uses, and returns its bytes.
+    pub async fn gc(&self) -> Result<u64> {
+        self.shared_copies.release_idle();
+        let trash = repository::trash(&self.environment);
+        let mut freed = self
+            .blocking(move || {
+                let size = disk::size(&trash.0);
+                trash.empty().map(|()| size)
+            })
+            .await?;
+        for project in self.projects().await? {
+            let repository = self.repository(&project).await?;
+            freed += self.blocking(move || repository.collect()).await?;
+        }
+        Ok(freed)
+    }
+
+    /// Where the files that `Workspace::close` names are.
+    pub fn kept_folder(&self, project: &Path, owner: Id) -> PathBuf {
+        Kept::of(&repository::owner_folder(&self.environment, project, owner)).0
+    }
+}
