@@ -128,6 +128,7 @@ impl Repository {
             survey.head = users.head;
         }
         let own = self.own_folders();
+        survey.excludes.patterns.extend(own.iter().map(|own| format!("\n/{}", folder::text(own))));
         let mut scan = walk::scan(checkout, &survey.excludes, tracked.files.iter().chain(written), &own)?;
         let is_too_large = |(name, status): &mut (Name, Status)| {
             status.size > LFS_LIMIT && (status.size > FILE_LIMIT || tracked.in_lfs.contains(name))

@@ -155,12 +155,17 @@ impl Trash {
             // A read-only folder cannot be moved.
             return remove(path);
         }
-        if let Some(lock) = Lock::on_folder(&self.0, File::try_lock) {
+        self.sweep();
+        Ok(())
+    }
+
+    pub fn sweep(&self) {
+        let has_work = children(&self.0).is_ok_and(|thrown| !thrown.is_empty());
+        if has_work && let Some(lock) = Lock::on_folder(&self.0, File::try_lock) {
             let trash = self.clone();
             // What this thread leaves when the process ends, the next one deletes.
             let _ = std::thread::Builder::new().spawn(move || trash.empty().map(|()| drop(lock)));
         }
-        Ok(())
     }
 
     pub fn empty(&self) -> Result<()> {

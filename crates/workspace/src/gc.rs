@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use subcontract_core::Result;
 
-use crate::disk;
 use crate::listing::Listing;
 use crate::repository::{self, Repository};
+use crate::{disk, folder, tree};
 
 impl Repository {
     /// Returns the bytes that were freed.
@@ -30,6 +30,7 @@ impl Repository {
         let mut commits = BTreeSet::new();
         for owner in owners {
             commits.extend(self.claims(owner)?);
+            commits.extend(tree::last_capture(&self.owner_folder(owner))?.map(|snapshot| snapshot.commit));
         }
         if commits.is_empty() {
             // The listing goes first: it promises that its snapshot is there.
@@ -39,8 +40,12 @@ impl Repository {
         }
         let last = Listing::load(&self.checkout_listing())?.and_then(|listing| listing.snapshot);
         commits.extend(last.map(|snapshot| snapshot.commit));
-        let references: String =
-            commits.iter().map(|commit| format!("{commit} refs/claims/{commit}\n")).collect();
+        // A claim on a snapshot that is gone must not stop every collection from now on.
+        let asked: String = commits.iter().flat_map(|commit| [commit, "\n"]).collect();
+        let found =
+            folder::text(&self.call().feed(["cat-file", "--batch-check=%(objectname)"], asked.as_bytes())?);
+        let present = found.lines().filter(|line| !line.ends_with("missing"));
+        let references: String = present.map(|commit| format!("{commit} refs/claims/{commit}\n")).collect();
         disk::replace_synced(&self.store().join("packed-refs"), references.as_bytes())?;
         self.call().settings(["repack.writeBitmaps=false"]).run(["repack", "-a", "-d", "-q", "-n"])?;
         self.call().run(["prune", "--expire=now"])?;

@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use subcontract_core::Result;
+use subcontract_sandbox::{Bind, Policy, Tier};
 
 use crate::checkout::UsersRepository;
 use crate::disk::{self, Cannot};
@@ -25,10 +26,25 @@ const COPIED: [&str; 7] = [
     "user.email",
 ];
 
-/// Links to the user's object folders. In a sandbox with mounts each is a mount instead, since the
-/// tree covers the real path.
-pub fn links(tree: &Tree) -> PathBuf {
-    tree.owner_folder().join("objects")
+/// Where the agent's git looks for the user's objects, whose real path its tree may cover.
+fn side_path(tree: &Tree, objects: &Path) -> PathBuf {
+    tree.owner_folder().join("objects").join(repository::short_digest(&folder::name_of(objects)))
+}
+
+/// Makes each side path a mount or a link.
+pub fn lend_objects(tree: &Tree, tier: Tier, policy: &mut Policy) -> Result<()> {
+    for source in tree.layout.objects.iter().flatten().map(|name| path(name).to_owned()) {
+        let at = side_path(tree, &source);
+        disk::remove(&at)?;
+        if tier != Tier::Mounts {
+            disk::make_folder(disk::folder_of(&at))?;
+            symlink(&source, &at).cannot("make", &at)?;
+            policy.allow_read.extend([source, disk::folder_of(&at).to_owned()]);
+        } else if source.is_dir() {
+            policy.binds.push(Bind { source, at, writable: false });
+        }
+    }
+    Ok(())
 }
 
 fn kept_history(tree: &Tree) -> PathBuf {
@@ -48,27 +64,29 @@ pub fn keep(tree: &Tree) -> Result<()> {
     Ok(())
 }
 
-pub fn provide(repository: &Repository, tree: &Tree) -> Result<()> {
+/// Gives the tree and each submodule a `.git`, and returns the object folders that those need.
+pub fn provide(repository: &Repository, tree: &Tree) -> Result<Vec<Name>> {
     let mut files = Folder::open(&tree.copy.files())?;
     let survey = repository.survey(&tree.layout.start)?;
     for name in &survey.empty_submodules {
         // The agent may have put a file there.
         let _ = files.make_folder(name);
     }
-    let mut missing = Vec::new();
+    let (mut missing, mut objects) = (Vec::new(), Vec::new());
     for name in &survey.withheld {
         missing.extend(files.status(name)?.is_none().then_some(name));
     }
     for root in [&Name::new()].into_iter().chain(&tree.layout.excludes.submodules) {
         let (work_tree, place) = (repository.project.join(path(root)), folder::join(root, b".git"));
-        if !project::is_work_tree(&work_tree) || files.status(&place)?.is_some() {
+        if !project::is_work_tree(&work_tree) {
             continue;
         }
         let users = UsersRepository::read(&repository.git, &work_tree)?;
-        let link = links(tree).join(repository::short_digest(root));
-        disk::make_folder(&links(tree))?;
-        disk::remove(&link)?;
-        symlink(users.objects(), &link).cannot("make", &link)?;
+        objects.push(folder::name_of(&users.objects()));
+        if files.status(&place)?.is_some() {
+            continue;
+        }
+        let link = side_path(tree, &users.objects());
 
         let scratch = repository.scratch()?;
         let private =
@@ -91,7 +109,7 @@ pub fn provide(repository: &Repository, tree: &Tree) -> Result<()> {
             .or_else(|error| if root.is_empty() { Err(error) } else { Ok(()) })
             .cannot("make", path(&place))?;
     }
-    Ok(())
+    Ok(objects)
 }
 
 struct Private<'a> {
@@ -115,7 +133,8 @@ impl Private<'_> {
         excludes: &str,
     ) -> Result<()> {
         git::initialise(&self.folder, &self.users.format, false)?;
-        disk::replace(&self.folder.join("objects/info/alternates"), &folder::name_of(objects))?;
+        let alternates = self.folder.join("objects/info/alternates");
+        disk::replace(&alternates, &folder::name_of(&self.users.objects()))?;
         disk::replace(&self.folder.join("info/exclude"), excludes.as_bytes())?;
         for name in ["shallow", "info/attributes"] {
             copy(&self.users.common_folder.join(name), &self.folder.join(name))?;
@@ -130,6 +149,7 @@ impl Private<'_> {
         };
         self.write_references(head.as_deref())?;
         self.write_index(head.as_deref(), missing)?;
+        disk::replace(&alternates, &folder::name_of(objects))?;
         // Last, so that none of the calls above knows a filter.
         self.write_settings()
     }
@@ -194,6 +214,7 @@ impl Private<'_> {
             ("tag.gpgsign", "false"),
             ("core.fsmonitor", "false"),
             ("gc.auto", "0"),
+            ("advice.sparseIndexExpanded", "false"),
         ];
         settings.extend(self.users.missing_identity());
         for (key, value) in &self.users.settings {

@@ -30,6 +30,7 @@ mod view;
 mod walk;
 mod workspace;
 mod workspaces;
+mod written;
 
 pub use merge::Merge;
 pub use project::Project;

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use crate::access::Access;
 use crate::checkout::UsersRepository;
 use crate::clone::Relocation;
-use crate::disk::{self, Cannot};
+
 use crate::folder::{self, Folder, path};
 use crate::git::Git;
 use crate::repository::Repository;
@@ -86,9 +86,8 @@ fn common(environment: &Environment, spec: &Spec, tier: Tier) -> Policy {
 /// Readies the tree for commands.
 pub fn in_tree(repository: &Repository, spec: &Spec, tree: &mut Tree, tier: Tier) -> Result<Policy> {
     let (environment, checkout) = (&repository.environment, &repository.project);
-    if !tree.layout.has_git {
-        history::provide(repository, tree)?;
-        tree.layout.has_git = true;
+    if tree.layout.objects.is_none() {
+        tree.layout.objects = Some(history::provide(repository, tree)?);
         tree.save()?;
     }
     let mut policy = Policy { tree: tree.copy.files(), ..common(environment, spec, tier) };
@@ -96,14 +95,7 @@ pub fn in_tree(repository: &Repository, spec: &Spec, tree: &mut Tree, tier: Tier
     if Folder::open(&policy.tree)?.make_folder(&folder::name_of(&policy.folder)).is_err() {
         policy.folder.clear();
     }
-    for link in disk::children(&history::links(tree))? {
-        let source = link.read_link().cannot("read", &link)?;
-        match tier {
-            Tier::Mounts if source.is_dir() => policy.binds.push(Bind { source, at: link, writable: false }),
-            Tier::Mounts => {}
-            _ => policy.allow_read.extend([source, history::links(tree)]),
-        }
-    }
+    history::lend_objects(tree, tier, &mut policy)?;
     if tier == Tier::Mounts {
         let cargo_home =
             environment.variable("CARGO_HOME").map_or(environment.home.join(".cargo"), PathBuf::from);
@@ -128,8 +120,11 @@ fn relocate(policy: &mut Policy, tree: &Tree, checkout: &Path) {
         *value = folder::text(&relocation.in_text(value.as_bytes()));
     }
     // An editable install in an environment outside the project still names the checkout.
-    let has_environment =
-        tree.layout.loans.iter().any(|it| policy.tree.join(path(&it.name)).join("pyvenv.cfg").exists());
+    let has_environment = tree
+        .layout
+        .loans
+        .iter()
+        .any(|it| it.is_folder() && policy.tree.join(path(&it.name)).join("pyvenv.cfg").exists());
     let start = policy.tree.join(&policy.folder);
     let mut folders = start.ancestors().take_while(|folder| folder.starts_with(&policy.tree));
     let package =

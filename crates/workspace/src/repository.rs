@@ -83,6 +83,7 @@ impl Repository {
         let git = Git::find(&environment, Some(project))?;
         git.version()?;
         let (folder, trash) = (folder(&environment, project), trash(&environment));
+        trash.sweep();
         Ok(Self { environment, project: project.to_owned(), folder, git, trash, survey: Mutex::default() })
     }
 

@@ -12,6 +12,7 @@ use crate::access::{Access, Loan};
 use crate::disk::{self, Cannot};
 use crate::folder::{self, Folder, Name, path};
 use crate::kept::Kept;
+use crate::listing::Listing;
 use crate::replica::Replica;
 use crate::repository::{self, Repository};
 use crate::walk::{self, Excludes, Kind};
@@ -33,7 +34,8 @@ pub struct Layout {
     /// The folders of `loans` that are mounted. `None` until the first command.
     pub overlaid: Option<Vec<Name>>,
     pub is_cloned: bool,
-    pub has_git: bool,
+    /// The user's object folders that its git reads. `None` until the first command.
+    pub objects: Option<Vec<Name>>,
     /// What the file tools wrote inside `loans`.
     pub written_in_loans: BTreeSet<Name>,
     /// The lock files that the set-up command last ran for.
@@ -59,6 +61,12 @@ fn tree_folder(owner_folder: &Path) -> PathBuf {
 
 pub fn may_exist(owner_folder: &Path) -> bool {
     tree_folder(owner_folder).exists()
+}
+
+/// A process may have been killed between a capture and its claim.
+pub fn last_capture(owner_folder: &Path) -> Result<Option<Snapshot>> {
+    Ok(Listing::load(&Replica(tree_folder(owner_folder)).listing_path())?
+        .and_then(|listing| listing.snapshot))
 }
 
 impl Tree {
@@ -102,7 +110,7 @@ impl Tree {
             loans,
             overlaid: None,
             is_cloned: false,
-            has_git: false,
+            objects: None,
             written_in_loans: BTreeSet::new(),
             set_up_for: None,
         };

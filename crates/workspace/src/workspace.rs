@@ -1,6 +1,6 @@
 //! One agent's workspace, of which each part is made when it is first needed.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subcontract_core::{Context, Contract, Error, Id, Result, Snapshot, Tool};
@@ -8,12 +8,13 @@ use subcontract_sandbox::{Shell, Tier};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::access::{Access, Loan};
-use crate::folder::{self, Name, path};
+use crate::folder::path;
 use crate::kept::Kept;
 use crate::pool::Slot;
 use crate::repository::{self, Repository};
 use crate::tree::{self, Found, Tree};
-use crate::{Root, View, Workspaces, disk, git, land, policy, project, setup};
+use crate::written::{name_in, remember};
+use crate::{Root, View, Workspaces, disk, land, policy, project, setup};
 
 pub struct Spec {
     pub agent: Id,
@@ -346,26 +347,4 @@ async fn end_shell(state: &mut State) {
         shell.end().await;
     }
     state.shell = None;
-}
-
-/// `None` for a path outside the project.
-fn name_in(project: &Path, file: &str) -> Option<Name> {
-    let file = Path::new(file).strip_prefix(project).unwrap_or(Path::new(file));
-    let parts = file.components().filter(|part| *part != Component::CurDir);
-    let file: Option<PathBuf> =
-        parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect();
-    file.as_deref().map(folder::name_of)
-}
-
-/// All that an agent has written in place, which stays in its snapshots even if it is ignored.
-fn remember(repository: &Repository, agent: Id, written: Vec<Name>) -> Result<Vec<Name>> {
-    let file = repository.owner_folder(agent).join("written");
-    let mut all: Vec<_> = git::records(&disk::read(&file)?.unwrap_or_default()).map(<[u8]>::to_vec).collect();
-    if !written.iter().all(|name| all.contains(name)) {
-        all.extend(written);
-        all.sort();
-        all.dedup();
-        disk::replace_synced(&file, &all.join(&0))?;
-    }
-    Ok(all)
 }

@@ -1,0 +1,9 @@
+mod branches;
+mod commands;
+mod fixture;
+mod landing;
+mod processes;
+mod snapshots;
+mod trees;
+
+subcontract_sandbox::become_helper_if_asked!();
