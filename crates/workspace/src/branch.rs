@@ -7,7 +7,7 @@ use subcontract_core::{Error, Result, Snapshot};
 
 use crate::blob;
 use crate::checkout::UsersRepository;
-use crate::folder::{self, Name, path};
+use crate::folder::{self, Folder, Name, path};
 use crate::git::{self, Call};
 use crate::import::Import;
 use crate::merge::{self, Bench};
@@ -113,6 +113,9 @@ impl Repository {
         let objects = users.objects();
         let bench = Bench::new(self, &objects, &users.format)?;
         let filtered = self.filtered(changes)?;
+        if !filtered.is_empty() {
+            self.refuse_changed_filters(users, changes)?;
+        }
         let mut import = bench.import()?;
         for (branch, parent) in [("base", None), ("theirs", Some("base"))] {
             let side = |change: &Change| if parent.is_none() { change.old } else { change.new };
@@ -143,6 +146,28 @@ impl Repository {
             import.link(name, mode, &git::line(&id));
         } else {
             import.write(name, mode, bytes);
+        }
+        Ok(())
+    }
+
+    /// After work in place, or a landing, the checkout's filter may be a script that the agent wrote.
+    fn refuse_changed_filters(&self, users: &UsersRepository, changes: &[Change]) -> Result<()> {
+        let filters = users.settings.iter().filter(|(key, _)| key.starts_with("filter."));
+        let words: HashSet<_> =
+            filters.flat_map(|(_, command)| command.split([' ', '/', '"', '\'', ';', '|'])).collect();
+        let mut checkout = Folder::open(&self.project)?;
+        for Change { name, new, .. } in changes {
+            let is_named =
+                path(name).file_name().and_then(OsStr::to_str).is_some_and(|it| words.contains(it));
+            if let Some(new) = new.filter(|_| is_named)
+                && checkout.holds(name, new)?
+            {
+                return Err(merge::conflict(
+                    "committing would run a git filter that the agent changed",
+                    &[folder::text(name)],
+                )
+                .hint("review it, and commit the changes yourself"));
+            }
         }
         Ok(())
     }

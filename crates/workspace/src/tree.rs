@@ -1,6 +1,6 @@
 //! An agent's own copy of the project. All that is known of it is on disk, so any process can take it up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -31,6 +31,8 @@ pub struct Layout {
     pub is_throwaway: bool,
     pub excludes: Excludes,
     pub loans: Vec<Loan>,
+    /// The tracked secrets that its snapshots hold and its files lack.
+    hidden: Vec<Name>,
     /// The folders of `loans` that are mounted. `None` until the first command.
     pub overlaid: Option<Vec<Name>>,
     pub is_cloned: bool,
@@ -108,6 +110,7 @@ impl Tree {
             is_throwaway,
             excludes: survey.excludes.clone(),
             loans,
+            hidden: survey.withheld.iter().filter(|name| access.hides(name)).cloned().collect(),
             overlaid: None,
             is_cloned: false,
             objects: None,
@@ -156,7 +159,11 @@ impl Tree {
             self.save()?;
         }
         let (mut files, listing) = (Folder::open(&self.copy.files())?, self.copy.listing()?);
-        let scan = walk::scan(&files, &self.layout.excludes, listing.files.keys().chain(&written), &lent)?;
+        let mut scan =
+            walk::scan(&files, &self.layout.excludes, listing.files.keys().chain(&written), &lent)?;
+        // A file in place of a secret's folder would delete a secret that the agent never saw.
+        let shelters: HashSet<_> = self.layout.hidden.iter().flat_map(|name| folder::parents(name)).collect();
+        scan.files.retain(|(name, _)| !shelters.contains(&name[..]));
         listing.record(repository, &mut files, &scan, &written, &self.copy.listing_path())
     }
 

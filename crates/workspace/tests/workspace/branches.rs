@@ -69,3 +69,16 @@ async fn a_branch_can_be_the_first_commit_and_needs_no_identity() {
     branch(&fixture, "work", &agent, &files).await.unwrap();
     assert_eq!(fixture.user("git log --format=%an work; git ls-tree --name-only work"), "Subcontract\nnew");
 }
+
+#[tokio::test]
+async fn a_branch_never_runs_a_filter_that_the_agent_changed() {
+    let fixture = Fixture::new(
+        "echo cat > clean.sh; git config filter.own.clean 'sh ./clean.sh'; echo 'b filter=own' > .gitattributes",
+    );
+    let agent = fixture.agent().await;
+    let files = fixture.edit(&agent, "echo 'touch ran' >> clean.sh; echo agent > b").await;
+    branch(&fixture, "before", &agent, &files).await.unwrap();
+    fixture.integrate(&agent, &files).await.unwrap();
+    assert!(branch(&fixture, "after", &agent, &files).await.unwrap_err().message.ends_with("clean.sh"));
+    assert!(!fixture.project.join("ran").exists());
+}

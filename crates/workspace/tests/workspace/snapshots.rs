@@ -259,3 +259,12 @@ async fn a_missing_or_old_git_and_a_broken_index_are_errors() {
     set_mode(&fixture.root.join("bin/git"), 0o755);
     assert_eq!(fixture.workspaces.git_version().await.unwrap_err().message, "git version 2.34.1 is too old");
 }
+
+#[tokio::test]
+async fn replacing_its_folder_does_not_delete_a_hidden_secret() {
+    let fixture = Fixture::new("mkdir keys; echo k > keys/tls.key; echo r > keys/readme");
+    let agent = fixture.agent().await;
+    let files = fixture.edit(&agent, "rm -r keys; echo file > keys").await;
+    assert_eq!(fixture.changes(&agent.base, &files).await, ["keys/readme"]);
+    assert_eq!(agent.workspace.close(true).await.unwrap(), ["keys"]);
+}
