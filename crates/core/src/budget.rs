@@ -19,6 +19,8 @@ pub struct Account {
     pub reserved_cost: Money,
     pub elapsed: Duration,
     pub descendants: u32,
+    /// `limits` without the defaults: what the user named.
+    pub given: Limits,
 }
 
 /// The most that a request can use.
@@ -132,6 +134,7 @@ mod tests {
             reserved_cost: Money(0),
             elapsed: Duration::ZERO,
             descendants: 0,
+            given: Limits::default(),
         }
     }
 

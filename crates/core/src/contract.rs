@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Model, Scope, ToolDefinition, ToolSet};
+use crate::{Model, Scope, Team, ToolDefinition, ToolSet};
 
 /// An agent's resolved terms, frozen at spawn. Siblings with equal terms share one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,14 @@ pub struct Contract {
     /// Where the agent was started, from the project's root.
     pub folder: PathBuf,
     pub workspace: WorkspaceSettings,
+    #[serde(default)]
+    pub team: Team,
+}
+
+impl Contract {
+    pub fn start_folder(&self) -> PathBuf {
+        self.project.components().chain(self.folder.components()).collect()
+    }
 }
 
 /// The most that an agent and its descendants may do.

@@ -1,10 +1,14 @@
 //! The journal's entries. This is a stored format: add variants and optional fields, rename nothing.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::{EditIntent, Failure, Fate, Id, Limits, Outcome, Reason, Reply, Snapshot, ToolResult, Usage};
+use crate::{
+    EditIntent, Failure, Fate, Id, Limits, Outcome, PhaseRecord, Reason, Reply, Snapshot, ToolResult, Usage,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +19,9 @@ pub enum Entry {
         keeps_prefix: bool,
     },
     Assigned {
+        /// What the model is told ahead of the prompt. Siblings get the same.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        preamble: String,
         prompt: String,
         limits: Limits,
     },
@@ -95,15 +102,18 @@ pub enum Entry {
         fate: Fate,
     },
 
+    Phase(PhaseRecord),
     Stopped(Outcome),
     Resumed {
         limits: Limits,
     },
+    /// What a run executes from here on.
+    Program(Program),
     /// A record of the workflow interpreter, in a run's journal.
     Script(Box<RawValue>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Speaker {
     Runtime,
@@ -111,6 +121,8 @@ pub enum Speaker {
     StepLimit,
     User,
     Agent(Id),
+    /// A seat of the agent's council.
+    Seat(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +130,18 @@ pub enum Speaker {
 pub enum Purpose {
     Step,
     Summary,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    /// The script's name in messages.
+    pub file: String,
+    pub path: Option<PathBuf>,
+    pub source: String,
+    pub args: Option<Value>,
+    /// For calls that name none.
+    pub role: Option<String>,
+    pub allow_failures: bool,
 }
 
 /// An effect that is about to happen.
@@ -130,6 +154,11 @@ pub enum Intent {
 }
 
 impl Entry {
+    /// The agent goes on from these files, with no changes of its own.
+    pub fn starting_from(files: Snapshot) -> Self {
+        Self::Based { base: files.clone(), files, changes: Vec::new(), conflicted: false }
+    }
+
     /// Whether it ends a request, and if so what was charged.
     pub fn settlement(&self) -> Option<Option<Usage>> {
         match self {

@@ -10,7 +10,9 @@ pub enum ErrorKind {
     Conflict,
     /// Another driver has claimed the agent, or it was deleted, so this write was refused.
     Fenced,
-    /// The disk, the store, git or the operating system failed.
+    /// The store cannot be read or written, so not even a failure can be recorded.
+    Store,
+    /// The disk, git or the operating system failed.
     System,
 }
 
@@ -37,6 +39,10 @@ impl Error {
 
     pub fn system(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::System, message)
+    }
+
+    pub fn store(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Store, message)
     }
 
     #[must_use]

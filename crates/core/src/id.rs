@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,10 @@ pub struct Id([u8; Id::LENGTH]);
 
 impl Id {
     pub const LENGTH: usize = 8;
+
+    pub fn random() -> Self {
+        Self::from_random(RandomState::new().hash_one(()))
+    }
 
     pub fn from_random(bits: u64) -> Self {
         Self(bits.to_le_bytes().map(|byte| ALPHABET[usize::from(byte) % ALPHABET.len()]))

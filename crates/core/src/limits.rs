@@ -8,13 +8,21 @@ use crate::Money;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_steps: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_cost: Option<Money>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_requests: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_time: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_agents: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_depth: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<u32>,
 }
 

@@ -2,8 +2,8 @@
 
 use crate::state::BYTES_A_TOKEN;
 use crate::{
-    Contract, Entry, Failure, FailureClass, Halt, OpenCall, Outcome, Purpose, Reason, Snapshot, Speaker,
-    State, Stop, Tool, Turn,
+    Contract, Entry, Failure, FailureClass, OpenCall, Outcome, Phase, PhaseTask, Purpose, Reason, Snapshot,
+    Speaker, State, Stop, Tool, Turn,
 };
 
 const FIRST_OUTPUT_CAP: u64 = 16_000;
@@ -26,6 +26,8 @@ pub enum Action {
         from: Snapshot,
         to: Snapshot,
     },
+    /// Begin this phase of the flow, or do it, if it is the runtime's.
+    Phase(&'static Phase),
     Request(Request),
     /// Run these calls of the last reply, together.
     Call(Vec<(usize, OpenCall)>),
@@ -60,16 +62,17 @@ fn company(open: &OpenCall) -> Option<Company> {
 }
 
 impl State {
-    pub fn next(&self, contract: &Contract, halt: Option<Halt>) -> Action {
+    /// `halt` is a demand from outside that the agent come to rest.
+    pub fn next(&self, contract: &Contract, halt: Option<&Outcome>) -> Action {
         // A driver ends each request that it starts, so one still in flight was lost in a crash.
         if let Turn::InFlight { reserved } = self.turn {
             return Action::Record(Entry::RequestLost { usage: reserved });
         }
-        if let Some((from, to)) = self.moving_from.clone().zip(self.work.files.clone()) {
-            return Action::Move { from, to };
-        }
         if let Some(halt) = halt {
-            return Action::Rest(halt.into());
+            return Action::Rest(halt.clone());
+        }
+        if let Some((from, to)) = self.pending_move() {
+            return Action::Move { from, to };
         }
         let assignment = &self.assignment;
         let is_wrapping_up = assignment.told_to_wrap_up == Some(assignment.max_steps);
@@ -87,8 +90,20 @@ impl State {
             }
             Turn::Answered { stop, is_empty } => self.judge_answer(contract, *stop, *is_empty),
             Turn::Reported => Action::Conclude,
-            Turn::Model | Turn::InFlight { .. } => self.next_request(contract),
+            Turn::Model | Turn::InFlight { .. } => {
+                self.phase_due(contract).map_or_else(|| self.next_request(contract), Action::Phase)
+            }
         }
+    }
+
+    /// The phase of the contract's flow that is open.
+    pub fn phase(&self, contract: &Contract) -> Option<&'static Phase> {
+        contract.team.flow?.current(&self.assignment.phases)
+    }
+
+    fn phase_due(&self, contract: &Contract) -> Option<&'static Phase> {
+        let has_begun = self.assignment.phases.last().is_some_and(|record| !record.has_ended());
+        self.phase(contract).filter(|phase| !(has_begun && matches!(phase.task, PhaseTask::Agent(..))))
     }
 
     /// Sends a result back to the agent, or fails it if that has been tried often enough.

@@ -6,11 +6,12 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::{
-    Call, Entry, Failure, FailureClass, Id, Intent, Limits, Outcome, Reason, Reply, Snapshot, Speaker,
-    Standing, Status, Stop, ToolResult, Usage, Work, text,
+    Call, Entry, Failure, FailureClass, Id, Intent, Limits, Outcome, PhaseRecord, PhaseStatus, Reason, Reply,
+    Snapshot, Speaker, Standing, Status, Stop, ToolResult, Usage, Work, text,
 };
 
 const MAX_WARNINGS: usize = 50;
+const TASK_BYTES: usize = 1500;
 const PARTIAL_RESULT_BYTES: usize = 2000;
 /// A guess at the tokens of an image, and at the bytes of a token, for deciding when to compact.
 const IMAGE_TOKENS: u64 = 1600;
@@ -32,6 +33,7 @@ pub struct State {
     pub written: BTreeSet<String>,
     /// What the workspace still holds, while it has yet to be moved to `work.files`.
     pub moving_from: Option<Snapshot>,
+    pub has_run_commands: bool,
     /// Children whose results the agent has not been given.
     pub uncollected: BTreeSet<Id>,
     pub(crate) context: Context,
@@ -39,6 +41,8 @@ pub struct State {
 
 #[derive(Clone, Debug, Default)]
 pub struct Assignment {
+    /// The prompt, clipped, as its children are told of it.
+    pub task: String,
     pub steps: u32,
     pub tool_calls: u32,
     /// How many steps it may take in all, and how many more a resume grants.
@@ -55,6 +59,8 @@ pub struct Assignment {
     pub(crate) text: String,
     pub(crate) last_result: String,
     pub output: Option<Value>,
+    /// Those that have begun, in order.
+    pub phases: Vec<PhaseRecord>,
 }
 
 /// Whose move it is.
@@ -108,11 +114,13 @@ impl State {
                     (std::mem::take(&mut self.context), std::mem::take(&mut self.written));
                 *self = Self { steps: self.steps, context, written, ..Self::default() };
             }
-            Entry::Assigned { prompt, limits } => {
+            Entry::Assigned { preamble, prompt, limits } => {
                 let max_steps = limits.or(Limits::DEFAULT).max_steps.unwrap_or(u32::MAX);
                 self.assignments += 1;
-                self.assignment = Assignment { max_steps, grant: max_steps, ..Assignment::default() };
+                let task = text::clip(prompt, TASK_BYTES).into_owned();
+                self.assignment = Assignment { task, max_steps, grant: max_steps, ..Assignment::default() };
                 self.go_on();
+                self.hear(preamble);
                 self.hear(prompt);
             }
             Entry::Resumed { limits } => {
@@ -177,15 +185,18 @@ impl State {
             }
             Entry::Kept { paths } => self.work.kept.clone_from(paths),
             Entry::Settled { fate } => {
-                self.work.fate = Some(fate.clone());
+                self.work.settle(fate.clone());
                 if !self.work.is_integrated() {
-                    self.work = Work { fate: Some(fate.clone()), ..Work::default() };
                     self.moving_from = None;
                     self.written.clear();
                 }
             }
+            Entry::Phase(record) => {
+                self.assignment.phases.retain(|known| known.name != record.name);
+                self.assignment.phases.push(record.clone());
+            }
             Entry::Stopped(outcome) => self.outcome = Some(outcome.clone()),
-            Entry::Script(_) => {}
+            Entry::Program(_) | Entry::Script(_) => {}
         }
     }
 
@@ -195,9 +206,10 @@ impl State {
             error: self.outcome.as_ref().and_then(|outcome| outcome.error.clone()),
             report: self.report(),
             output: self.assignment.output.clone().filter(|_| completed),
-            failures: Vec::new(),
             warnings: self.warnings.clone(),
             work: self.work.clone(),
+            phases: self.assignment.phases.clone(),
+            ..Standing::default()
         }
     }
 
@@ -235,12 +247,24 @@ impl State {
         self.open_calls().map(answer).collect()
     }
 
+    /// What the workspace holds and what it should, while the two differ.
+    pub fn pending_move(&self) -> Option<(Snapshot, Snapshot)> {
+        self.moving_from.clone().zip(self.work.files.clone())
+    }
+
     pub(crate) fn is_last_step(&self) -> bool {
         self.assignment.steps + 1 == self.assignment.max_steps
     }
 
     fn go_on(&mut self) {
-        self.outcome = None;
+        if self.outcome.take().is_some_and(|outcome| outcome.status == Status::Failed) {
+            self.assignment.rejections.clear();
+        }
+        // A flow that was cut short goes on from the phase that it was in.
+        self.assignment.phases.retain(|phase| phase.status != PhaseStatus::Skipped);
+        if self.assignment.phases.last().is_some_and(|phase| phase.status == PhaseStatus::Failed) {
+            self.assignment.phases.pop();
+        }
         self.assignment.failures.clear();
         self.context.overflows = 0;
     }
@@ -322,7 +346,10 @@ impl State {
                 self.written.insert(edit.path.clone());
                 self.work.uncaptured = self.work.base.is_some();
             }
-            Intent::Command => self.work.uncaptured = self.work.base.is_some(),
+            Intent::Command => {
+                self.has_run_commands = true;
+                self.work.uncaptured = self.work.base.is_some();
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Id, Snapshot};
+use crate::{Id, PhaseRecord, Snapshot};
 
 named_enum! {
     pub enum Kind: "kind" {
@@ -63,14 +63,7 @@ named_enum! {
     }
 }
 
-/// A demand that an agent stop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Halt {
-    Pause(Reason),
-    Cancel,
-}
-
-/// How an agent came to rest.
+/// How an agent came, or is to come, to rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
@@ -80,6 +73,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub const COMPLETED: Self = Self { status: Status::Completed, reason: None, error: None };
+    pub const CANCELLED: Self = Self { status: Status::Cancelled, reason: None, error: None };
 
     pub fn failed(reason: Reason, error: impl Into<String>) -> Self {
         Self { status: Status::Failed, reason: Some(reason), error: Some(error.into()) }
@@ -87,15 +81,6 @@ impl Outcome {
 
     pub fn paused(reason: Reason) -> Self {
         Self { status: Status::Paused, reason: Some(reason), error: None }
-    }
-}
-
-impl From<Halt> for Outcome {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Pause(reason) => Self::paused(reason),
-            Halt::Cancel => Self { status: Status::Cancelled, reason: None, error: None },
-        }
     }
 }
 
@@ -108,7 +93,10 @@ pub struct Standing {
     pub output: Option<Value>,
     pub failures: Vec<Value>,
     pub warnings: Vec<String>,
+    pub logs: Vec<String>,
     pub work: Work,
+    /// Of the present assignment.
+    pub phases: Vec<PhaseRecord>,
 }
 
 /// An agent's files.
@@ -125,6 +113,8 @@ pub struct Work {
     pub conflicted: bool,
     /// Ignored files that the agent made, which no snapshot has.
     pub kept: Vec<String>,
+    /// The calls of a run whose changes are not in `files`.
+    pub apart: Vec<Id>,
     pub fate: Option<Fate>,
 }
 
@@ -141,6 +131,13 @@ pub enum Fate {
 }
 
 impl Work {
+    pub fn settle(&mut self, fate: Fate) {
+        if fate == Fate::Discarded {
+            *self = Self::default();
+        }
+        self.fate = Some(fate);
+    }
+
     pub fn is_integrated(&self) -> bool {
         self.fate.as_ref().is_some_and(|fate| *fate != Fate::Discarded)
     }

@@ -16,9 +16,11 @@ named_enum! {
         Cancel = "cancel",
         Diff = "diff",
         Integrate = "integrate",
+        Peers = "peers",
         Send = "send",
         Ask = "ask",
         Report = "report",
+        Phase = "phase",
     }
 }
 

@@ -54,6 +54,9 @@ pub struct Usage {
     pub cost: Option<Money>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+    /// The provider gave no figures. These are a guess, for the budget only.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unreported: bool,
 }
 
 impl Usage {
@@ -74,6 +77,7 @@ impl AddAssign for Usage {
             output: sum(self.output, other.output, u64::saturating_add),
             cost: sum(self.cost, other.cost, Money::add),
             estimated: self.estimated || other.estimated,
+            unreported: self.unreported && other.unreported,
         };
     }
 }

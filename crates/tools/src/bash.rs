@@ -37,11 +37,19 @@ pub struct Ran {
     /// It exited with code 0. A job that was only started has not passed.
     pub passed: bool,
     pub exit_code: Option<i32>,
+    /// How many bytes of the result's text the command printed. Notes follow them.
+    printed: usize,
+}
+
+impl Ran {
+    pub fn output(&self) -> &str {
+        &self.result.text[..self.printed]
+    }
 }
 
 impl From<ToolResult> for Ran {
     fn from(result: ToolResult) -> Self {
-        Self { result, passed: false, exit_code: None }
+        Self { result, passed: false, exit_code: None, printed: 0 }
     }
 }
 
@@ -130,7 +138,7 @@ async fn attend(
     };
     let passed = exit_code == Some(0);
     let mut text = capture.into_text();
-    let mut notes = Vec::new();
+    let (printed, mut notes) = (text.len(), Vec::new());
     if stream.is_open() {
         notes.push(leave_running(shell, process.id, stream));
     }
@@ -144,7 +152,12 @@ async fn attend(
         let line_break = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
         text += &format!("{line_break}[{note}]");
     }
-    Ran { result: if passed { ToolResult::ok(text) } else { ToolResult::failed(text) }, passed, exit_code }
+    Ran {
+        result: if passed { ToolResult::ok(text) } else { ToolResult::failed(text) },
+        passed,
+        exit_code,
+        printed,
+    }
 }
 
 /// Keeps reading for the processes that a command left, which would otherwise block or die of a closed pipe.

@@ -66,6 +66,7 @@ fn terms(tool: Tool) -> (&'static str, Parameters, Parameters) {
                 ("model", Text),
                 ("scope", Texts),
                 ("check", Text),
+                ("lock", Text),
                 ("max_steps", Integer),
                 ("background", Boolean),
                 ("continue_from", Text),
@@ -80,10 +81,12 @@ fn terms(tool: Tool) -> (&'static str, Parameters, Parameters) {
         Tool::Cancel => ("Stop agents", &[("ids", Texts)], &[]),
         Tool::Diff => ("Show an agent's edits", &[("id", Text)], &[("offset", Integer)]),
         Tool::Integrate => ("Merge agents' edits into my files", &[("ids", Texts)], &[]),
+        Tool::Peers => ("List my siblings", &[], &[]),
         Tool::Send => {
             ("Message a name, id, parent or siblings", &[("to", Text), ("text", Text)], &[("type", Text)])
         }
         Tool::Ask => ("Ask my caller and wait", &[("question", Text)], &[]),
         Tool::Report => ("Give the final result", &[], &[]),
+        Tool::Phase => ("Close the open phase", &[("name", Text), ("output", Text)], &[]),
     }
 }

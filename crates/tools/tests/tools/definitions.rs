@@ -8,7 +8,7 @@ use crate::project::{Project, fails};
 fn all_definitions_together_stay_small() {
     let all: Vec<_> = Tool::ALL.iter().map(|tool| definition(*tool)).collect();
     let bytes = serde_json::to_string(&all).unwrap().len();
-    assert!(bytes <= 3600, "{bytes}");
+    assert!(bytes <= 4000, "{bytes}");
 }
 
 #[test]
