@@ -1,0 +1,243 @@
+//! The row of an agent or a run, and the ways to find one.
+
+use std::collections::BTreeMap;
+
+use subcontract_core::{
+    Contract, Error, Id, Kind, Limits, Outcome, Reason, Result, Standing, Status, named_enum,
+};
+
+use crate::sql::{FromRow, Json, Parameters, Row, Timestamp, Tx};
+
+/// What is fixed when an agent is spawned.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub id: Id,
+    pub kind: Kind,
+    pub project: String,
+    /// Empty for the user.
+    pub session: String,
+    pub parent: Option<Id>,
+    pub root: Id,
+    pub depth: u32,
+    pub origin: Option<String>,
+    pub key: Option<String>,
+    pub key_terms: Option<BTreeMap<String, String>>,
+    pub owner: Option<String>,
+    pub name: Option<String>,
+    pub title: String,
+    pub role: String,
+    pub model: String,
+    /// The contract's digest.
+    pub contract: String,
+    pub forked_from: Option<Id>,
+    pub fork_position: u64,
+    pub stands_for: Option<Id>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub identity: Identity,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// As last written: it does not know that a worker has died.
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub awaits: Option<Vec<Id>>,
+    pub worker: Option<Id>,
+    pub epoch: u64,
+    pub crashes: u32,
+    pub halt: Option<Outcome>,
+    pub halted_by: Option<Id>,
+    pub length: u64,
+    pub steps: u32,
+    pub tool_calls: u32,
+    pub assignments: u32,
+    pub messages: u32,
+    pub standing: Standing,
+    pub remains: Remains,
+}
+
+impl std::ops::Deref for Agent {
+    type Target = Identity;
+
+    fn deref(&self) -> &Identity {
+        &self.identity
+    }
+}
+
+named_enum! {
+    /// How much of an agent is still stored.
+    pub enum Remains: "state" {
+        Whole = "whole",
+        /// Its transcript is gone; its key, final status and changes are not.
+        Tombstone = "tombstone",
+        /// Users no longer see it. The row stays for its forks and its charges.
+        Deleted = "deleted",
+    }
+}
+text_columns!(Remains => name);
+
+pub(crate) const SELECT_AGENTS: &str = "SELECT id, kind, project, session, parent, root, depth, origin,
+    spawn_key, key_terms, owner, name, title, role, model, contract, forked_from, fork_position, stands_for,
+    created_at, updated_at, status, reason, awaits, worker, epoch, crashes, halt, halted_by, length, steps,
+    tool_calls, assignments, messages, standing, remains FROM agents";
+
+/// The agent `?1` and its descendants.
+pub(crate) const SUBTREE: &str = "(WITH RECURSIVE subtree (id) AS
+    (SELECT ?1 UNION ALL SELECT agents.id FROM agents JOIN subtree ON agents.parent = subtree.id)
+    SELECT id FROM subtree)";
+
+impl FromRow for Agent {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let identity = Identity {
+            id: row.take()?,
+            kind: row.take()?,
+            project: row.take()?,
+            session: row.take()?,
+            parent: row.take()?,
+            root: row.take()?,
+            depth: row.take()?,
+            origin: row.take()?,
+            key: row.take()?,
+            key_terms: row.optional_json()?,
+            owner: row.take()?,
+            name: row.take()?,
+            title: row.take()?,
+            role: row.take()?,
+            model: row.take()?,
+            contract: row.take()?,
+            forked_from: row.take()?,
+            fork_position: row.take()?,
+            stands_for: row.take()?,
+        };
+        let id = identity.id;
+        let unreadable = |error: Error| Standing {
+            warnings: vec![format!("the stored summary of {id} cannot be read: {}", error.message)],
+            // Whether it has work is unknown, and so nothing of it may be freed.
+            work: subcontract_core::Work { uncaptured: true, ..Default::default() },
+            ..Standing::default()
+        };
+        Ok(Self {
+            identity,
+            created_at: row.take()?,
+            updated_at: row.take()?,
+            status: row.take()?,
+            reason: row.take()?,
+            awaits: row.optional_json()?,
+            worker: row.take()?,
+            epoch: row.take()?,
+            crashes: row.take()?,
+            halt: row.optional_json()?,
+            halted_by: row.take()?,
+            length: row.take()?,
+            steps: row.take()?,
+            tool_calls: row.take()?,
+            assignments: row.take()?,
+            messages: row.take()?,
+            standing: row.json().unwrap_or_else(unreadable),
+            remains: row.take()?,
+        })
+    }
+}
+
+impl Tx<'_> {
+    /// The new agent is queued, and has no worker yet.
+    pub fn insert_agent(&self, new: &Identity, contract: &Contract, limits: Limits) -> Result<()> {
+        if self.optional::<bool>("SELECT 1 FROM contracts WHERE digest = ?1", &[&new.contract])?.is_none() {
+            self.execute("INSERT INTO contracts VALUES (?1, ?2)", &[&new.contract, &Json(contract)])?;
+        }
+        self.execute(
+            "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
+             ?18, ?19, ?20, ?20, 'queued', NULL, NULL, NULL, 0, 0, NULL, NULL, ?18, 0, 0, 0, 0, '{}', 'whole')",
+            &[
+                &new.id,
+                &new.kind,
+                &new.project,
+                &new.session,
+                &new.parent,
+                &new.root,
+                &new.depth,
+                &new.origin,
+                &new.key,
+                &new.key_terms.as_ref().map(Json),
+                &new.owner,
+                &new.name,
+                &new.title,
+                &new.role,
+                &new.model,
+                &new.contract,
+                &new.forked_from,
+                &new.fork_position,
+                &new.stands_for,
+                &Timestamp::now(),
+            ],
+        )?;
+        for tag in &contract.team.tags {
+            self.execute("INSERT INTO tags VALUES (?1, ?2)", &[tag, &new.id])?;
+        }
+        self.open_account(new.id, new.parent, limits)
+    }
+
+    pub(crate) fn agents_where(&self, condition: &str, parameters: Parameters) -> Result<Vec<Agent>> {
+        self.all(&format!("{SELECT_AGENTS} WHERE {condition}"), parameters)
+    }
+
+    pub fn find_agent(&self, id: Id) -> Result<Option<Agent>> {
+        Ok(self.agents_where("id = ?1", &[&id])?.pop())
+    }
+
+    pub fn agent(&self, id: Id) -> Result<Agent> {
+        self.find_agent(id)?.ok_or_else(|| Error::usage(format!("there is no agent {id}")))
+    }
+
+    /// At most two: enough to tell whether the prefix is unique.
+    pub fn agents_with_prefix(&self, prefix: &str) -> Result<Vec<Agent>> {
+        let end = format!("{prefix}~");
+        self.agents_where("id >= ?1 AND id < ?2 AND remains <> 'deleted' LIMIT 2", &[&prefix, &end])
+    }
+
+    pub fn agent_with_key(&self, project: &str, session: &str, key: &str) -> Result<Option<Agent>> {
+        Ok(self
+            .agents_where("project = ?1 AND session = ?2 AND spawn_key = ?3", &[&project, &session, &key])?
+            .pop())
+    }
+
+    pub fn child_with_origin(&self, parent: Id, origin: &str) -> Result<Option<Agent>> {
+        Ok(self.agents_where("parent = ?1 AND origin = ?2", &[&parent, &origin])?.pop())
+    }
+
+    pub fn children(&self, parent: Id) -> Result<Vec<Agent>> {
+        self.agents_where("parent = ?1 AND remains <> 'deleted' ORDER BY created_at", &[&parent])
+    }
+
+    pub fn child_ids(&self, parent: Id) -> Result<Vec<Id>> {
+        self.all(
+            "SELECT id FROM agents WHERE parent = ?1 AND remains <> 'deleted' ORDER BY created_at",
+            &[&parent],
+        )
+    }
+
+    /// `top` and its descendants, parents first.
+    pub fn subtree(&self, top: Id) -> Result<Vec<Agent>> {
+        self.agents_where(&format!("id IN {SUBTREE} ORDER BY depth, created_at"), &[&top])
+    }
+
+    /// Those of `top` and its descendants that are not at rest, parents first.
+    pub fn unsettled(&self, top: Id) -> Result<Vec<Agent>> {
+        let condition = "status IN ('queued', 'running', 'waiting') ORDER BY depth, created_at";
+        self.agents_where(&format!("id IN {SUBTREE} AND {condition}"), &[&top])
+    }
+
+    /// From the agent up to its root.
+    pub fn ancestry(&self, agent: Id) -> Result<Vec<Id>> {
+        let mut chain = vec![agent];
+        while let Some(parent) = self.one("SELECT parent FROM accounts WHERE agent = ?1", &[&chain.last()])? {
+            chain.push(parent);
+        }
+        Ok(chain)
+    }
+
+    pub fn contract(&self, digest: &str) -> Result<Contract> {
+        self.one("SELECT body FROM contracts WHERE digest = ?1", &[&digest]).map(|Json(contract)| contract)
+    }
+}

@@ -1,0 +1,127 @@
+//! Who drives an agent, what it is doing, and demands that it stop.
+
+use subcontract_core::{Error, ErrorKind, Id, Outcome, Reason, Result, Status};
+
+use crate::agents::SUBTREE;
+use crate::sql::{Json, Tx};
+use crate::{Agent, Topic};
+
+/// The right to write an agent's journal, until someone else takes it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Claim {
+    pub agent: Id,
+    pub epoch: u64,
+}
+
+impl Agent {
+    pub fn claim(&self) -> Claim {
+        Claim { agent: self.id, epoch: self.epoch }
+    }
+}
+
+impl Tx<'_> {
+    /// Fails unless the claim still holds. Returns the halt that is demanded of the agent.
+    pub fn fence(&self, claim: Claim) -> Result<Option<Outcome>> {
+        let sql = "SELECT halt FROM agents WHERE id = ?1 AND epoch = ?2";
+        match self.optional::<Option<Json<Outcome>>>(sql, &[&claim.agent, &claim.epoch])? {
+            Some(halt) => Ok(halt.map(|Json(halt)| halt)),
+            None => {
+                Err(Error::new(ErrorKind::Fenced, format!("another command took {} meanwhile", claim.agent))
+                    .hint(format!("see `subcontract show {}`", claim.agent)))
+            }
+        }
+    }
+
+    /// Queues the agent for a worker, and voids all earlier claims.
+    pub fn hand_to(&self, agent: Id, worker: Id) -> Result<Claim> {
+        let sql = "UPDATE agents SET worker = ?2, epoch = epoch + 1 WHERE id = ?1 RETURNING epoch";
+        let epoch = self.one(sql, &[&agent, &worker])?;
+        self.set_status(agent, Status::Queued, None, None)?;
+        Ok(Claim { agent, epoch })
+    }
+
+    /// Tells a worker in another process to look at its claims.
+    pub fn call_worker(&self, worker: Id) {
+        self.ring(Topic::Queue, worker);
+    }
+
+    pub fn set_status(
+        &self,
+        agent: Id,
+        status: Status,
+        reason: Option<Reason>,
+        awaits: Option<&[Id]>,
+    ) -> Result<()> {
+        let root = self.one(
+            "UPDATE agents SET status = ?2, reason = ?3, awaits = ?4, updated_at = ?5 WHERE id = ?1 RETURNING root",
+            &[&agent, &status, &reason, &awaits.map(Json), &self.now],
+        )?;
+        self.ring(Topic::Status, agent);
+        self.ring(Topic::Tree, root);
+        Ok(())
+    }
+
+    pub(crate) fn release(&self, agent: Id, status: Status, reason: Option<Reason>) -> Result<()> {
+        self.execute("UPDATE agents SET worker = NULL WHERE id = ?1", &[&agent])?;
+        self.set_status(agent, status, reason, None)
+    }
+
+    pub fn set_crashes(&self, agent: Id, crashes: u32) -> Result<()> {
+        self.execute("UPDATE agents SET crashes = ?2 WHERE id = ?1", &[&agent, &crashes]).map(drop)
+    }
+
+    /// Demands `outcome` of the descendants of `top`, and of itself if `inclusive`. A pause leaves
+    /// an earlier demand standing, and those at rest alone; a cancel also reaches the paused.
+    pub fn halt(&self, top: Id, inclusive: bool, outcome: &Outcome) -> Result<()> {
+        let reached = match outcome.status {
+            Status::Paused => "status IN ('queued', 'running', 'waiting') AND halt IS NULL",
+            _ => "status IN ('queued', 'running', 'waiting', 'paused')",
+        };
+        let sql = format!(
+            "UPDATE agents SET halt = ?2, halted_by = ?1 WHERE id IN {SUBTREE} AND (?3 = 1 OR id <> ?1) AND {reached}
+             RETURNING id"
+        );
+        for agent in self.all(&sql, &[&top, &Json(outcome), &inclusive])? {
+            self.ring(Topic::Control, agent);
+        }
+        Ok(())
+    }
+
+    pub fn lift_halt(&self, agent: Id) -> Result<()> {
+        self.execute("UPDATE agents SET halt = NULL, halted_by = NULL WHERE id = ?1", &[&agent]).map(drop)
+    }
+
+    /// What a worker has been handed and has not brought to rest.
+    pub fn claims_of(&self, worker: Id) -> Result<Vec<Claim>> {
+        let sql = "SELECT id, epoch FROM agents WHERE worker = ?1 ORDER BY created_at";
+        Ok(self.all(sql, &[&worker])?.into_iter().map(|(agent, epoch)| Claim { agent, epoch }).collect())
+    }
+
+    pub fn count_running(&self, worker: Id) -> Result<u64> {
+        self.one("SELECT count(*) FROM agents WHERE worker = ?1 AND status = 'running'", &[&worker])
+    }
+
+    pub fn worker_of_pool(&self, pool: &str) -> Result<Option<Id>> {
+        self.optional("SELECT id FROM workers WHERE pool = ?1", &[&pool])
+    }
+
+    pub fn enlist_worker(&self, pool: &str, worker: Id) -> Result<()> {
+        let sql = "INSERT INTO workers VALUES (?1, ?2) ON CONFLICT (pool) DO UPDATE SET id = ?2";
+        self.execute(sql, &[&pool, &worker]).map(drop)
+    }
+
+    /// Returns false if the worker has work. Otherwise it is handed no more.
+    pub fn retire_worker(&self, worker: Id) -> Result<bool> {
+        let is_idle = self.claims_of(worker)?.is_empty();
+        if is_idle {
+            self.execute("DELETE FROM workers WHERE id = ?1", &[&worker])?;
+        }
+        Ok(is_idle)
+    }
+
+    /// The store's own random text, which `fresh` becomes if there is none yet.
+    pub fn salt(&self, fresh: &str) -> Result<String> {
+        self.execute("INSERT INTO settings VALUES ('salt', ?1) ON CONFLICT DO NOTHING", &[&fresh])?;
+        self.one("SELECT value FROM settings WHERE name = 'salt'", &[])
+    }
+}
