@@ -1,1 +1,57 @@
-//! A durable runtime for LLM sub-agents, as a library.
+//! A durable runtime for LLM sub-agents.
+//!
+//! Open a [`Runtime`], say who is asking with a [`Caller`], and hand it a [`Brief`].
+
+mod caller;
+mod catalog;
+mod control;
+mod council;
+mod details;
+mod diagnosis;
+mod driver;
+mod gc;
+mod inbox;
+mod integrate;
+mod lineage;
+mod log;
+mod mail;
+mod prompt;
+mod report;
+mod resolve;
+mod roles;
+mod runtime;
+mod schema;
+mod sessions;
+mod spawn;
+mod summary;
+mod terms;
+mod tree;
+mod usage;
+mod wait;
+mod worker;
+mod workflow;
+
+pub use caller::Caller;
+pub use control::Quiesced;
+pub use council::{CouncilSummary, NoteSummary};
+pub use details::{AssignmentUsage, ContractSummary, Details, LimitsSummary, PhaseSummary};
+pub use diagnosis::{Diagnosis, SandboxSummary, diagnose};
+pub use gc::Collected;
+pub use inbox::InboxItem;
+pub use integrate::Integration;
+pub use log::{CallSummary, Event, Happening, Log};
+pub use resolve::MAX_CONTEXT_BYTES;
+pub use roles::{RoleSummary, roles};
+pub use runtime::Runtime;
+pub use schema::MAX_SCHEMA_BYTES;
+pub use sessions::SessionSummary;
+pub use subcontract_core::{Environment, Error, ErrorKind, Id, Kind, Limits, Money, Reason, Result, Status};
+pub use subcontract_script::{
+    CallProgress, CallState, DECLARATIONS as WORKFLOW_DECLARATIONS, DryRun, Progress,
+};
+pub use subcontract_store::ItemKind;
+pub use summary::{Listing, Summary, UsageSummary};
+pub use terms::{Brief, MAX_PROMPT_BYTES, Place, Terms};
+pub use usage::{Share, Spending};
+pub use wait::Wait;
+pub use workflow::{MAX_ARGS_BYTES, SavedWorkflow, Workflow};

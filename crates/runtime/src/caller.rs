@@ -1,0 +1,166 @@
+//! Who is asking, and which agents are theirs.
+
+use std::path::{Path, PathBuf};
+
+use subcontract_core::{Context, Contract, Error, Id, Result};
+use subcontract_store::{Agent, Filter, Identity, Tx};
+use subcontract_workspace::Project;
+
+use crate::Runtime;
+
+const MAX_NAME_BYTES: usize = 128;
+
+/// Where a request comes from. A caller with no session is the user.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub(crate) project: String,
+    pub(crate) is_git: bool,
+    pub(crate) folder: PathBuf,
+    /// Empty for the user.
+    pub(crate) session: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Look,
+    /// Build on it, without changing it.
+    Fork,
+    Act,
+}
+
+impl Caller {
+    pub fn new(folder: &Path, session: Option<&str>) -> Result<Self> {
+        let folder =
+            folder.canonicalize().or_usage(|| format!("cannot use the folder {}", folder.display()))?;
+        let Project { root, is_git } = Project::discover(&folder)?;
+        let project = root.to_str().filter(|_| folder.to_str().is_some()).map(str::to_owned);
+        let project =
+            project.ok_or_else(|| Error::usage(format!("the path {} is not UTF-8", folder.display())))?;
+        let session = session.map(|name| checked_name("session", name)).transpose()?.unwrap_or_default();
+        Ok(Self { project, is_git, folder, session })
+    }
+
+    /// The caller on whose behalf an agent works.
+    pub(crate) fn of(agent: &Identity, contract: &Contract) -> Result<Self> {
+        let (folder, is_git) = (contract.start_folder(), Project::discover(&contract.project)?.is_git);
+        Ok(Self { project: agent.project.clone(), is_git, folder, session: agent.session.clone() })
+    }
+
+    /// Selects what is the caller's.
+    pub(crate) fn filter(&self) -> Filter {
+        Filter { project: Some(self.project.clone()), session: self.session(), ..Filter::default() }
+    }
+
+    pub fn project(&self) -> &Path {
+        Path::new(&self.project)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn session(&self) -> Option<String> {
+        Some(self.session.clone()).filter(|session| !session.is_empty())
+    }
+
+    pub(crate) fn find(&self, tx: &Tx, prefix: &str, access: Access) -> Result<Agent> {
+        let agent = only(tx.agents_with_prefix(&id_prefix(prefix)?)?, "agent or run", prefix, "list --all")?;
+        self.check(tx, &agent, access)?;
+        Ok(agent)
+    }
+
+    pub(crate) fn check(&self, tx: &Tx, agent: &Agent, access: Access) -> Result<()> {
+        let is_user = self.session.is_empty();
+        if agent.project != self.project && !(is_user && access == Access::Look) {
+            return Err(Error::conflict(format!("{} belongs to another project", agent.id))
+                .hint(format!("run the command in {}", agent.project)));
+        }
+        if is_user || agent.session == self.session {
+            return Ok(());
+        }
+        let is_inherited = tx.session_lineage(&self.project, &self.session)?.contains(&agent.session);
+        match (is_inherited, access) {
+            (true, Access::Look | Access::Fork) => Ok(()),
+            (true, Access::Act) => Err(Error::conflict(format!(
+                "{} belongs to the ancestor session {}",
+                agent.id, agent.session
+            ))
+            .hint("`continue` gives this session its own fork of it")),
+            (false, _) => {
+                Err(Error::conflict(format!("{} does not belong to the session {}", agent.id, self.session))
+                    .hint("a session may use its own agents and those of its ancestors"))
+            }
+        }
+    }
+
+    /// Refuses new work for a session that is being deleted.
+    pub(crate) fn enter_session(&self, tx: &Tx) -> Result<()> {
+        if !self.session.is_empty() && tx.open_session(&self.project, &self.session)?.deleting {
+            return Err(Error::conflict(format!("the session {} is being deleted", self.session))
+                .hint(format!("finish that with `subcontract session delete {}`", self.session)));
+        }
+        Ok(())
+    }
+}
+
+impl Runtime {
+    pub(crate) async fn find(&self, caller: &Caller, prefix: &str, access: Access) -> Result<Agent> {
+        let (caller, prefix) = (caller.clone(), prefix.to_owned());
+        self.store.read(move |tx| caller.find(tx, &prefix, access)).await
+    }
+
+    /// All of them, each once, or an error before anything is done.
+    pub(crate) async fn find_all(
+        &self,
+        caller: &Caller,
+        prefixes: &[String],
+        access: Access,
+    ) -> Result<Vec<Id>> {
+        let mut ids = Vec::new();
+        for prefix in prefixes {
+            let id = self.find(caller, prefix, access).await?.id;
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
+    }
+}
+
+pub(crate) fn id_prefix(text: &str) -> Result<String> {
+    let prefix = text.trim().to_ascii_lowercase();
+    if prefix.is_empty() {
+        return Err(Error::usage("the id is empty").hint("`subcontract list` shows the ids"));
+    }
+    Ok(prefix)
+}
+
+/// The one match of a prefix. `listing` is the command that shows the candidates.
+pub(crate) fn only<T>(mut found: Vec<T>, noun: &str, prefix: &str, listing: &str) -> Result<T> {
+    let hint = format!("`subcontract {listing}` shows the ids");
+    match found.pop() {
+        Some(one) if found.is_empty() => Ok(one),
+        Some(_) => {
+            Err(Error::usage(format!("more than one {noun} has an id that starts with `{prefix}`"))
+                .hint(hint))
+        }
+        None => Err(Error::usage(format!("there is no {noun} with the id `{prefix}`")).hint(hint)),
+    }
+}
+
+/// For sessions, councils, seats, locks, tags and the like.
+pub(crate) fn checked_name(noun: &str, name: &str) -> Result<String> {
+    let name = name.trim();
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|letter| letter.is_alphanumeric() || "-_.:@=".contains(letter));
+    if !is_plain || name.len() > MAX_NAME_BYTES {
+        return Err(Error::usage(format!(
+            "`{}` is not a valid {noun} name",
+            subcontract_core::text::head(name, 200)
+        ))
+        .hint(format!(
+            "start with a letter or digit, and use up to {MAX_NAME_BYTES} letters, digits and `-_.:@=`"
+        )));
+    }
+    Ok(name.to_owned())
+}

@@ -1,0 +1,96 @@
+//! What works on this machine. It must be able to say that the store does not.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+use subcontract_config::{ModelWish, Roles, Settings};
+use subcontract_core::{Environment, Result};
+use subcontract_store::Store;
+use subcontract_workspace::{Tier, Workspaces};
+
+use crate::Caller;
+
+/// What a program may rely on. A name is only ever added.
+const CAPABILITIES: &[&str] = &[
+    "spawn",
+    "keys",
+    "owners",
+    "quiesce",
+    "continue",
+    "fork",
+    "send",
+    "sessions",
+    "budgets",
+    "approvals",
+    "schema",
+    "workspaces",
+    "workflows",
+    "councils",
+    "flows",
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Diagnosis {
+    pub version: &'static str,
+    pub capabilities: &'static [&'static str],
+    pub config_file: PathBuf,
+    pub state_folder: PathBuf,
+    pub project: PathBuf,
+    pub git: Option<String>,
+    /// The one that an agent gets when nothing names another.
+    pub model: Option<String>,
+    /// The names of the providers' key variables that are set.
+    pub keys: Vec<String>,
+    pub sandbox: SandboxSummary,
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SandboxSummary {
+    pub tier: Tier,
+    pub enforces: String,
+    /// Each better tier, and why it is not used.
+    pub passed_over: Vec<String>,
+}
+
+/// It contacts no provider.
+pub async fn diagnose(environment: Environment, caller: &Caller) -> Diagnosis {
+    fn noted<T>(problems: &mut Vec<String>, result: Result<T>) -> Option<T> {
+        result.map_err(|error| problems.push(error.to_string())).ok()
+    }
+    let (environment, mut problems) = (Arc::new(environment), Vec::new());
+    let workspaces = Workspaces::new(Arc::clone(&environment));
+    noted(&mut problems, Store::open(&environment.state_folder));
+    noted(&mut problems, workspaces.tier_cap());
+    let git = noted(&mut problems, workspaces.git_version().await);
+    let (mut model, mut keys) = (None, Vec::new());
+    if let Some(settings) = noted(&mut problems, Settings::load(&environment, caller.project())) {
+        let wish = ModelWish { named: None, effort: None, role: None, parent: None, lenient: false };
+        model = noted(&mut problems, settings.model(&environment, &wish)).map(|(model, _)| model.name());
+        keys.extend(settings.key_variables().into_iter().filter(|name| environment.variable(name).is_some()));
+        problems.extend(settings.warnings);
+    }
+    problems.extend_from_slice(Roles::load(&environment, caller.project(), caller.folder(), &[]).problems());
+    let probe = workspaces.probe().await;
+    Diagnosis {
+        version: env!("CARGO_PKG_VERSION"),
+        capabilities: CAPABILITIES,
+        config_file: environment.config_folder.join("config.toml"),
+        state_folder: environment.state_folder.clone(),
+        project: caller.project().to_owned(),
+        git,
+        model,
+        keys,
+        sandbox: SandboxSummary {
+            tier: probe.tier,
+            enforces: probe.tier.enforces(),
+            passed_over: probe
+                .passed_over
+                .iter()
+                .map(|(tier, reason)| format!("{tier}, because {reason}"))
+                .collect(),
+        },
+        problems,
+    }
+}

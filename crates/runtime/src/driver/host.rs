@@ -1,0 +1,349 @@
+//! What the runtime does for a script.
+
+use std::collections::HashMap;
+use std::future::pending;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use subcontract_core::{
+    Approvals, Entry, Error, Id, Limits, Outcome, Reason, Result, Snapshot, State, Status, Tool, Work,
+};
+use subcontract_script::{
+    AgentCall, AgentEnd, Answer, CallError, CommandCall, CommandEnd, Conflict, Edits, Host, Merge, Question,
+    Record, Report,
+};
+use subcontract_store::{Agent, Claim, Item, ItemKind, Remains, Topic, Tx};
+use subcontract_tools::bash::{self, Bash};
+use subcontract_workspace::Tier;
+
+use crate::catalog::Catalog;
+use crate::lineage::Cut;
+use crate::spawn::Parent;
+use crate::worker::{Handover, Revival};
+use crate::{Brief, Caller, Place, Runtime, Terms};
+
+const COMMAND_OUTPUT_BYTES: usize = 1 << 20;
+
+pub(super) struct RunHost {
+    runtime: Runtime,
+    claim: Claim,
+    run: Parent,
+    default_role: Option<String>,
+    catalogs: tokio::sync::Mutex<HashMap<Vec<PathBuf>, Arc<Catalog>>>,
+}
+
+impl RunHost {
+    pub fn new(runtime: Runtime, claim: Claim, run: Parent, default_role: Option<String>) -> Self {
+        // A script's name tells its calls nothing.
+        let run = Parent { task: String::new(), ..run };
+        Self { runtime, claim, run, default_role, catalogs: Default::default() }
+    }
+
+    async fn catalog(&self, role_folders: &Vec<PathBuf>) -> Result<Arc<Catalog>> {
+        let mut catalogs = self.catalogs.lock().await;
+        if !catalogs.contains_key(role_folders) {
+            let caller = Caller::of(&self.run.agent, &self.run.contract)?;
+            catalogs.insert(role_folders.clone(), self.runtime.catalog(&caller, role_folders.clone()).await?);
+        }
+        Ok(Arc::clone(&catalogs[role_folders]))
+    }
+
+    /// Stores work for an agent. If the run is halting, it stores nothing and never returns.
+    async fn hand_over(
+        &self,
+        store: impl FnOnce(&Tx, &mut Handover) -> Result<Result<Id>> + Send + 'static,
+    ) -> Result<Id> {
+        let claim = self.claim;
+        let unless_halted = move |tx: &Tx, handover: &mut Handover| match tx.fence(claim)? {
+            None => store(tx, handover)?.map(Some),
+            Some(_) => Ok(None),
+        };
+        match self
+            .runtime
+            .dispatch(self.runtime.handover(Place::Here, Default::default()), unless_halted)
+            .await
+        {
+            Ok(Some(agent)) => Ok(agent),
+            Ok(None) => pending().await,
+            Err(error) => Err(scripts_fault(error)),
+        }
+    }
+
+    async fn start(&self, call: AgentCall) -> Result<Id> {
+        let (catalog, in_place) =
+            (self.catalog(&call.role_folders).await?, self.run.contract.authority.in_place);
+        if call.apart && in_place {
+            return Err(Error::usage("a call cannot be isolated in a run that works --in-place"));
+        }
+        let subcontract_script::Terms {
+            role,
+            model,
+            effort,
+            schema,
+            toolset,
+            mut exclude_tools,
+            scope,
+            check,
+        } = call.terms;
+        // In scripts from elsewhere these name tools and toolsets that do not exist here.
+        exclude_tools.retain(|name| subcontract_config::parse_tools(std::slice::from_ref(name)).is_ok());
+        let (toolset, unknown) =
+            toolset.into_iter().partition::<Vec<_>, _>(|name| catalog.settings.toolset(name).is_ok());
+        let role = role.or(self.default_role.clone()).or(Some("general".into()));
+        let (toolset, deny_tools) = (toolset.into_iter().next(), exclude_tools);
+        let terms = Terms {
+            role,
+            model,
+            effort,
+            schema,
+            toolset,
+            deny_tools,
+            scope,
+            check,
+            in_place,
+            ..Terms::default()
+        };
+        let brief = Brief { terms, title: Some(call.label), ..Brief::new(call.prompt) };
+        brief.check()?;
+        let mut cut = None;
+        if let Some(source) = call.fork {
+            let source = self.runtime.store.read(move |tx| tx.agent(source)).await?;
+            let contract = self.runtime.contract(&source.contract).await?;
+            cut = Some(Cut {
+                is_announced: false,
+                ..Cut::new(&source, &contract, source.length, Work::default())
+            });
+        }
+        let parent = Parent { files: call.files, ..self.run.clone() };
+        let mut draft =
+            self.runtime.draft_child(&catalog, &parent, &brief, call.key, cut).map_err(scripts_fault)?;
+        draft.entries.extend(
+            unknown.iter().map(|name| Entry::Warned { text: format!("there is no toolset `{name}`") }),
+        );
+        self.hand_over(move |tx, handover| draft.store(tx, handover)).await
+    }
+
+    async fn end_of(&self, id: Id, timeout: Option<Duration>) -> Result<AgentEnd> {
+        let (store, claim) = (&self.runtime.store, self.claim);
+        let timed_out = tokio::select! {
+            rested = self.until_stopped_for_good(id) => rested.map(|()| false)?,
+            late = self.overdue(id, timeout) => late.map(|()| true)?,
+        };
+        if timed_out {
+            Box::pin(self.runtime.halt(&[id], Outcome::CANCELLED)).await?;
+        }
+        let read = move |tx: &Tx| {
+            let agent = tx.agent(id)?;
+            if agent.status != Status::Completed && tx.fence(claim)?.is_some() {
+                return Ok(None);
+            }
+            let message = match &agent.standing.error {
+                _ if timed_out => "it ran out of time".into(),
+                Some(error) => error.clone(),
+                None => format!(
+                    "it was {}{}",
+                    agent.status,
+                    agent.reason.map(|reason| format!(" ({reason})")).unwrap_or_default()
+                ),
+            };
+            let report = if agent.status == Status::Completed { first_report(tx, &agent)? } else { None };
+            let result = report.ok_or(CallError {
+                reason: if timed_out { Some(Reason::Time) } else { agent.reason },
+                message,
+            });
+            let Work { base, files, .. } = agent.standing.work;
+            let edits = base.zip(files).filter(|_| result.is_ok()).map(|(base, files)| Edits { base, files });
+            Ok(Some(AgentEnd { agent: id, result, usage: tx.account(id)?.spent, edits }))
+        };
+        match store.read(read).await? {
+            Some(end) => Ok(end),
+            None => pending().await,
+        }
+    }
+
+    /// A call that the user has paused has not failed: it is waited for.
+    async fn until_stopped_for_good(&self, id: Id) -> Result<()> {
+        let is_on_hold = |agent: &Agent| agent.status == Status::Paused && agent.reason == Some(Reason::User);
+        while is_on_hold(&self.runtime.until_at_rest(id).await?) {
+            self.runtime
+                .store
+                .first(Topic::Status, id, move |tx| Ok((!is_on_hold(&tx.agent(id)?)).then_some(())))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The time counts from when the agent leaves the queue.
+    async fn overdue(&self, id: Id, timeout: Option<Duration>) -> Result<()> {
+        let Some(timeout) = timeout else { return pending().await };
+        let used = move |tx: &Tx| {
+            (tx.agent(id)?.status != Status::Queued).then(|| Ok(tx.account(id)?.elapsed)).transpose()
+        };
+        let used = self.runtime.store.first(Topic::Status, id, used).await?;
+        tokio::time::sleep(timeout.saturating_sub(used)).await;
+        Ok(())
+    }
+}
+
+/// What the runtime refuses a call fails the run, at the call's line.
+fn scripts_fault(error: Error) -> Error {
+    use subcontract_core::ErrorKind::{Conflict, Usage};
+    if error.kind == Conflict { Error { kind: Usage, hint: None, ..error } } else { error }
+}
+
+/// The report of its first assignment: later ones only resolve conflicts.
+fn first_report(tx: &Tx, agent: &Agent) -> Result<Option<Report>> {
+    let mut standing = agent.standing.clone();
+    if agent.remains != Remains::Whole {
+        return Ok(None);
+    }
+    if agent.assignments > 1 {
+        let mut state = State::default();
+        for record in tx.records(agent.id, agent.fork_position..agent.length)? {
+            state.apply(&record.entry);
+            if state.outcome.as_ref().is_some_and(|outcome| outcome.status == Status::Completed) {
+                break;
+            }
+        }
+        standing = state.standing();
+    }
+    Ok(Some(Report { text: standing.report.unwrap_or_default(), output: standing.output }))
+}
+
+impl Host for RunHost {
+    async fn append(&self, records: Vec<Record>) -> Result<()> {
+        let (claim, has_progress) =
+            (self.claim, records.iter().any(|record| matches!(record, Record::Ended(_))));
+        let entries = Vec::from_iter(records.iter().map(Record::to_entry));
+        let append = move |tx: &Tx| {
+            tx.fence(claim)?;
+            has_progress.then(|| tx.set_crashes(claim.agent, 0)).transpose()?;
+            tx.append(claim.agent, &entries)
+        };
+        self.runtime.store.write(append).await
+    }
+
+    async fn agent(&self, call: AgentCall) -> Result<AgentEnd> {
+        let (run, key, timeout) = (self.claim.agent, call.key.clone(), call.timeout);
+        let find = move |tx: &Tx| {
+            let was_stopped_with_run = |known: &Agent| {
+                known.status == Status::Cancelled
+                    || known.status == Status::Paused && known.halted_by == Some(run)
+            };
+            Ok(tx.child_with_origin(run, &key)?.map(|known| (known.id, was_stopped_with_run(&known))))
+        };
+        let id = match self.runtime.store.read(find).await? {
+            None => Box::pin(self.start(call)).await?,
+            Some((id, false)) => id,
+            Some((id, true)) => {
+                let revival = Revival::Resume { limits: Limits::default(), first: Vec::new() };
+                Box::pin(self.runtime.revive(id, revival, Place::Here)).await.map(|()| id)?
+            }
+        };
+        self.end_of(id, timeout).await
+    }
+
+    async fn resolve(&self, Conflict { agent: id, head, marked, paths }: Conflict) -> Result<AgentEnd> {
+        let agent = self.runtime.store.read(move |tx| tx.agent(id)).await?;
+        let further = self.runtime.resolution(&agent, head, marked, &paths).await?;
+        self.hand_over(move |tx, handover| further.store(tx, handover)).await?;
+        self.end_of(id, None).await
+    }
+
+    async fn reports(&self, agents: &[Id]) -> Result<Vec<Option<Report>>> {
+        let agents = agents.to_vec();
+        let report =
+            |tx: &Tx, id| Ok(tx.find_agent(id)?.map(|agent| first_report(tx, &agent)).transpose()?.flatten());
+        self.runtime.store.read(move |tx| agents.into_iter().map(|id| report(tx, id)).collect()).await
+    }
+
+    async fn merge(&self, head: &Snapshot, edits: &Edits) -> Result<Merge> {
+        let merge = self.runtime.workspaces.merge(
+            &self.run.contract.project,
+            self.claim.agent,
+            &edits.base,
+            head,
+            &edits.files,
+        );
+        Ok(match merge.await? {
+            subcontract_workspace::Merge::Clean(head) => Merge::Clean(head),
+            subcontract_workspace::Merge::Conflict { files, marked } => {
+                Merge::Conflict { paths: files, marked }
+            }
+        })
+    }
+
+    async fn command(&self, call: CommandCall) -> Result<CommandEnd> {
+        let (runtime, contract, run) = (&self.runtime, &self.run.contract, self.claim.agent);
+        let (authority, project) = (&contract.authority, &contract.project);
+        if !authority.tools.contains(&Tool::Bash) {
+            return Err(Error::usage("`exec` needs the tool `bash`, which this run denies"));
+        }
+        if !authority.no_sandbox && runtime.workspaces.tier().await == Tier::None {
+            return Err(Error::usage("`exec` needs a sandbox, which this machine lacks")
+                .hint("see `subcontract doctor`, or give --no-sandbox"));
+        }
+        let (_hold, owner) = (runtime.hold_off_gc().await?, Id::random());
+        let workspace = runtime.workspace_of(owner, run, contract, call.files.clone());
+        let command = Bash {
+            command: call.command,
+            timeout_s: call
+                .timeout
+                .map(|time| (time.as_secs_f64().ceil() as u64).clamp(1, bash::MAX_TIMEOUT_S)),
+            ..Bash::default()
+        };
+        let is_ended = move |tx: &Tx| Ok(tx.agent(run)?.halt.filter(|halt| halt.status.has_ended()));
+        let cancelled = async { drop(runtime.store.first(Topic::Control, run, is_ended).await) };
+        let ran = bash::run(&*workspace.shell().await?, &command, COMMAND_OUTPUT_BYTES, cancelled).await;
+        workspace.quiesce().await;
+        let mut files = None;
+        if let Some(base) = &call.files
+            && let Some(captured) = workspace.capture(&[]).await?
+        {
+            let allowed = runtime.workspaces.within(project, run, base, &captured, &authority.scope).await?;
+            files = Some(runtime.workspaces.keep(project, run, &allowed).await.map(|()| allowed)?);
+        }
+        runtime.drop_scratch(project, owner, workspace).await?;
+        let unfinished = || CallError {
+            reason: None,
+            message: subcontract_core::text::tail(&ran.result.text, 300).to_owned(),
+        };
+        Ok(CommandEnd {
+            result: ran.exit_code.ok_or_else(unfinished),
+            output: ran.output().to_owned(),
+            files,
+        })
+    }
+
+    async fn ask(&self, question: Question) -> Result<Answer> {
+        if self.run.contract.authority.approvals == Approvals::Deny {
+            return Ok(Answer::Nobody);
+        }
+        let (store, claim, key) = (&self.runtime.store, self.claim, question.key.clone());
+        let item = Item::new(&self.run.agent, &question.key, ItemKind::Question, question.text);
+        let open = move |tx: &Tx| match tx
+            .fence(claim)
+            .and_then(|_| tx.item_with_origin(claim.agent, &item.origin))?
+        {
+            Some(known) => Ok(known.id),
+            None => tx.insert_item(&item).map(|()| item.id),
+        };
+        let item = store.write(open).await?;
+        let answer = super::ask::answer_of(store.clone(), claim.agent, key);
+        let Ok(answer) = tokio::time::timeout(question.timeout.unwrap_or(Duration::MAX), answer).await else {
+            return store.write(move |tx| tx.withdraw_item(item)).await.map(|()| Answer::Nobody);
+        };
+        Ok(match answer? {
+            subcontract_store::Answer::Approved => Answer::Approved,
+            subcontract_store::Answer::Denied => Answer::Denied,
+            subcontract_store::Answer::Text(text) => Answer::Text(text),
+        })
+    }
+
+    async fn halted(&self) {
+        let claim = self.claim;
+        // A lost claim or a failed store halts it too; the next commit reports that.
+        self.runtime.store.first(Topic::Control, claim.agent, move |tx| tx.fence(claim)).await.ok();
+    }
+}

@@ -1,0 +1,194 @@
+//! The `peers` and `send` tools.
+
+use std::collections::VecDeque;
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::Value;
+use subcontract_core::{Entry, Id, Reason, Result, Speaker, Status, ToolResult, text};
+use subcontract_store::{Agent, Answer, Council, Identity, Letter, Tx};
+
+use super::Driver;
+use super::calls::{Allowed, arguments};
+use super::children::named;
+use crate::mail::{MAX_LETTER_BYTES, MAX_UNREAD};
+
+const SENDS_A_MINUTE: usize = 60;
+const TYPES: [&str; 3] = ["request", "update", "result"];
+
+#[derive(Default)]
+pub(super) struct Rate(VecDeque<Instant>);
+
+impl Rate {
+    fn admits_one_more(&mut self) -> bool {
+        self.0.retain(|sent| sent.elapsed() < Duration::from_secs(60));
+        let admits = self.0.len() < SENDS_A_MINUTE;
+        self.0.extend(admits.then(Instant::now));
+        admits
+    }
+}
+
+/// Another agent's words, marked as such. `relation` is what the sender is to the recipient.
+pub(super) fn letter(sender: &Identity, relation: &str, kind: Option<&str>, text: &str) -> Letter {
+    let name = sender.name.as_ref().map(|name| format!(" name=\"{name}\"")).unwrap_or_default();
+    let kind = kind.map(|kind| format!(" type=\"{kind}\"")).unwrap_or_default();
+    let attributes = format!("from=\"{}\"{name} relation=\"{relation}\"{kind}", sender.id);
+    Letter { by: Speaker::Agent(sender.id), text: crate::mail::quoted(&attributes, text) }
+}
+
+pub(super) fn siblings(tx: &Tx, agent: &Identity) -> Result<Vec<Agent>> {
+    let mut siblings = agent.parent.map(|parent| tx.children(parent)).transpose()?.unwrap_or_default();
+    siblings.retain(|sibling| sibling.id != agent.id);
+    Ok(siblings)
+}
+
+/// Whether nobody in the tree can go on, unless those who wait for mail give up.
+pub(super) fn all_wait_for_each_other(tx: &Tx, root: Id) -> Result<bool> {
+    let unsettled = tx.unsettled(root)?;
+    let is_unsettled = |id: &Id| unsettled.iter().any(|agent| agent.id == *id);
+    for agent in unsettled.iter().filter(|agent| agent.kind == subcontract_core::Kind::Agent) {
+        let is_stuck = agent.status == Status::Waiting
+            && match (agent.reason, &agent.awaits) {
+                (Some(Reason::Children), Some(children)) => children.iter().any(is_unsettled),
+                (Some(Reason::Message), Some(children)) => {
+                    (children.is_empty() || children.iter().any(is_unsettled))
+                        && tx.mail(agent.id)?.iter().all(Letter::is_notice)
+                }
+                (Some(Reason::Lock), _) => true,
+                _ => false,
+            };
+        if !is_stuck {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+impl Driver {
+    fn council(&self) -> Option<Council> {
+        self.contract.team.council.clone().map(|name| Council { project: self.agent.project.clone(), name })
+    }
+
+    pub(super) async fn peers(&mut self) -> Result<Option<ToolResult>> {
+        let (agent, council) = (self.agent.clone(), self.council());
+        let read = move |tx: &Tx| {
+            Ok((siblings(tx, &agent)?, council.map(|council| tx.seats(&council)).transpose()?))
+        };
+        let (siblings, seats) = self.runtime.store.read(read).await?;
+        let mut lines = String::new();
+        for sibling in siblings {
+            let scope = &self.runtime.contract(&sibling.contract).await?.authority.scope;
+            let name = sibling.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+            let phase = sibling
+                .standing
+                .phases
+                .last()
+                .map(|phase| format!("; phase: {}", phase.name))
+                .unwrap_or_default();
+            let status = self.runtime.status(&sibling)?;
+            let _ = writeln!(
+                lines,
+                "{}{name}: {status}{phase}; scope: {scope}; task: {}",
+                sibling.id, sibling.title
+            );
+        }
+        for (index, seat) in seats.iter().flatten().enumerate() {
+            let you = if seat.agent == Some(self.agent.id) { " (you)" } else { "" };
+            let _ = writeln!(lines, "seat {}{you}{}", seat.name, if index == 0 { ": the chair" } else { "" });
+        }
+        let lines = if lines.is_empty() { "You have no siblings." } else { &lines };
+        Ok(Some(ToolResult::ok(text::clip(lines, self.output_limit(1)))))
+    }
+
+    pub(super) async fn send(&mut self, call: &Allowed) -> Result<Option<ToolResult>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            to: String,
+            text: Value,
+            r#type: Option<String>,
+        }
+        let Arguments { to, text, r#type } = arguments!(call);
+        let text = text.as_str().map_or_else(|| text.to_string(), str::to_owned);
+        let kind = r#type.filter(|kind| !kind.is_empty()).map(|kind| kind.to_ascii_lowercase());
+        if kind.as_ref().is_some_and(|kind| !TYPES.contains(&kind.as_str())) {
+            return Ok(Some(ToolResult::failed(format!("`type` is one of: {}.", TYPES.join(", ")))));
+        }
+        if text.trim().is_empty() || text.len() > MAX_LETTER_BYTES {
+            return Ok(Some(ToolResult::failed(format!(
+                "A message has 1 to {MAX_LETTER_BYTES} bytes. Nothing was sent."
+            ))));
+        }
+        if !self.sends.admits_one_more() {
+            return Ok(Some(ToolResult::denied(format!(
+                "You may send {SENDS_A_MINUTE} messages a minute. Nothing was sent."
+            ))));
+        }
+        let (agent, council, number) = (self.agent.clone(), self.council(), call.number);
+        // The letters and the call's result are one transaction, so that nothing is sent twice.
+        self.commit_with(move |commit| {
+            let result = match council
+                .filter(|council| ["council", "siblings", &council.name].contains(&to.trim()))
+            {
+                Some(council) => {
+                    crate::council::write_note(commit, &council, &crate::council::seat_of(&agent), &text)?;
+                    ToolResult::ok("The note went to the council.")
+                }
+                None => deliver(commit, &agent, to.trim(), kind.as_deref(), &text)?,
+            };
+            commit.entries.push(Entry::CallFinished { call: number, result });
+            Ok(None)
+        })
+        .await
+    }
+}
+
+fn deliver(tx: &Tx, sender: &Identity, to: &str, kind: Option<&str>, text: &str) -> Result<ToolResult> {
+    let parent = sender.parent.map(|parent| tx.agent(parent)).transpose()?;
+    let parent = parent.filter(|parent| parent.kind == subcontract_core::Kind::Agent);
+    let recipients = match &*to.to_ascii_lowercase() {
+        "parent" => Vec::from_iter(parent),
+        "siblings" => siblings(tx, sender)?,
+        _ => Vec::from_iter(named(
+            [siblings(tx, sender)?, tx.children(sender.id)?, Vec::from_iter(parent)].concat(),
+            to,
+        )),
+    };
+    if recipients.is_empty() {
+        return Ok(ToolResult::denied(format!(
+            "Nothing was sent: `{}` is not your parent, a sibling or a child. `peers` lists your siblings.",
+            text::head(to, 100)
+        )));
+    }
+    let questions = tx.open_items(Some(sender.root))?;
+    let (mut sent, mut ended, mut full) = (Vec::new(), Vec::new(), Vec::new());
+    for recipient in &recipients {
+        let question =
+            questions.iter().find(|item| item.agent == recipient.id && item.addressee == Some(sender.id));
+        let relation = match recipient.depth.cmp(&sender.depth) {
+            std::cmp::Ordering::Less => "child",
+            std::cmp::Ordering::Equal => "sibling",
+            std::cmp::Ordering::Greater => "parent",
+        };
+        let list = if recipient.status.has_ended() {
+            &mut ended
+        } else if let Some(question) = question {
+            tx.answer_item(question, &Answer::Text(text.to_owned())).map(|()| &mut sent)?
+        } else if tx.count_mail(recipient.id)? >= MAX_UNREAD {
+            &mut full
+        } else {
+            tx.post(recipient.id, &letter(sender, relation, kind, text)).map(|()| &mut sent)?
+        };
+        list.push(recipient.id);
+    }
+    let outcomes = [
+        (&sent, "Sent to"),
+        (&ended, "Not sent, because it has ended:"),
+        (&full, "Not sent, because its mailbox is full:"),
+    ];
+    let lines = outcomes
+        .iter()
+        .filter(|(ids, _)| !ids.is_empty())
+        .map(|(ids, words)| format!("{words} {}.", text::list(ids, 10)));
+    Ok(ToolResult { failed: sent.is_empty(), ..ToolResult::ok(Vec::from_iter(lines).join("\n")) })
+}

@@ -1,0 +1,93 @@
+//! Freeing what nobody needs. When unsure, it keeps.
+
+use std::fs::File;
+use std::time::Duration;
+
+use serde::Serialize;
+use subcontract_core::{Id, Kind, Result};
+use subcontract_store::{Agent, Filter, Remains, Timestamp, Tx};
+
+use crate::Runtime;
+use crate::runtime::acquire;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Collected {
+    pub freed_bytes: u64,
+    pub removed_transcripts: usize,
+    /// Agents whose work was never integrated or discarded.
+    pub kept: Vec<Id>,
+}
+
+fn has_work(agent: &Agent) -> bool {
+    agent.standing.work.is_pending() || !agent.standing.work.kept.is_empty()
+}
+
+impl Runtime {
+    /// To be held while files exist whose owner the store does not yet show as needing them.
+    pub(crate) async fn hold_off_gc(&self) -> Result<File> {
+        let file = self.lock_file("locks", "gc")?;
+        if file.try_lock_shared().is_ok() { Ok(file) } else { acquire(file, File::lock_shared).await }
+    }
+
+    pub(crate) async fn exclude_new_work(&self) -> Result<File> {
+        acquire(self.lock_file("locks", "gc")?, File::lock).await
+    }
+
+    /// Frees the workspaces and snapshots of trees that have ended and have no work left to
+    /// integrate. With `older_than`, such trees also lose their transcripts at that age.
+    pub async fn gc(&self, older_than: Option<Duration>) -> Result<Collected> {
+        let mut collected = Collected::default();
+        let alone = self.exclude_new_work().await?;
+        if let Some(age) = older_than {
+            collected.removed_transcripts = self.store.write(move |tx| bury_old_trees(tx, age)).await?;
+        }
+        let mut verdicts = std::collections::HashMap::new();
+        for (project, owner) in self.workspaces.owners().await? {
+            if let Some(agent) = self.store.read(move |tx| tx.find_agent(owner)).await? {
+                let root = agent.root;
+                let is_needed = match verdicts.get(&root) {
+                    Some(is_needed) => *is_needed,
+                    None => self.store.read(move |tx| is_needed(tx, root)).await?,
+                };
+                verdicts.insert(root, is_needed);
+                collected.kept.extend(has_work(&agent).then_some(owner));
+                if is_needed {
+                    continue;
+                }
+            }
+            self.workspaces.discard(&project, owner).await?;
+        }
+        for (root, _) in verdicts.into_iter().filter(|(_, is_needed)| !is_needed) {
+            self.workspaces.forget_temp(root).await?;
+        }
+        drop(alone);
+        collected.freed_bytes = self.workspaces.gc().await?;
+        self.sweep_workers().map(|()| collected)
+    }
+}
+
+/// Children start from their ancestors' snapshots, so a tree's files are freed together.
+/// A run that can be resumed needs those of its calls, to merge them again.
+fn is_needed(tx: &Tx, root: Id) -> Result<bool> {
+    let needs = |agent: &Agent| {
+        !agent.status.has_ended()
+            || has_work(agent)
+            || agent.kind == Kind::Run && agent.remains == Remains::Whole
+    };
+    Ok(tx.subtree(root)?.iter().any(needs))
+}
+
+fn bury_old_trees(tx: &Tx, age: Duration) -> Result<usize> {
+    let cutoff = Timestamp(tx.now.0.saturating_sub(age.as_micros() as u64));
+    let mut buried = 0;
+    for root in tx.list(&Filter { roots_only: true, created_before: Some(cutoff), ..Filter::default() })? {
+        let mut tree = if root.remains == Remains::Whole { tx.subtree(root.id)? } else { Vec::new() };
+        if tree.iter().all(|agent| agent.status.has_ended() && !has_work(agent) && agent.updated_at <= cutoff)
+        {
+            tree.retain(|agent| agent.remains == Remains::Whole);
+            tree.iter().try_for_each(|agent| tx.bury(agent.id, Remains::Tombstone))?;
+            buried += tree.len();
+        }
+    }
+    Ok(buried)
+}

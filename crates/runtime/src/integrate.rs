@@ -1,0 +1,240 @@
+//! What becomes of an agent's changes: looking at them, landing them, dropping them.
+
+use std::future::pending;
+use std::path::Path;
+
+use subcontract_core::{Contract, Entry, Error, Fate, Id, Kind, Result, Snapshot, Work, text};
+use subcontract_store::{Agent, Identity, Remains, Tx};
+use subcontract_tools::bash::{self, Bash};
+use subcontract_workspace::{Merge, Tier};
+
+use crate::caller::Access;
+use crate::lineage::busy;
+use crate::{Caller, Place, Runtime};
+
+const CHECK_OUTPUT_BYTES: usize = 8000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Integration {
+    /// Must pass, in the sandbox, on the merged files before anything lands.
+    pub check: Option<String>,
+    /// Commit to this branch, and leave the user's files alone.
+    pub branch: Option<String>,
+    /// Run the check even where there is no sandbox.
+    pub no_sandbox: bool,
+}
+
+pub(crate) struct Landing<'a> {
+    pub agent: &'a Identity,
+    pub contract: &'a Contract,
+    pub work: &'a Work,
+    pub check: Option<&'a str>,
+}
+
+pub(crate) fn check_command(command: &str) -> Bash {
+    Bash { command: command.to_owned(), timeout_s: Some(bash::MAX_TIMEOUT_S), ..Bash::default() }
+}
+
+/// Records the fate of the work that `agent` had when it was read, unless it has gone on since.
+pub(crate) fn settle(tx: &Tx, agent: &Agent, fate: Fate) -> Result<()> {
+    let mut present = tx.agent(agent.id)?;
+    if !present.status.is_at_rest() || present.standing.work.files != agent.standing.work.files {
+        return Ok(());
+    }
+    present.standing.work.settle(fate.clone());
+    if present.remains == Remains::Whole {
+        tx.append(agent.id, &[Entry::Settled { fate }])?;
+    }
+    tx.set_standing(agent.id, &present.standing)
+}
+
+impl Runtime {
+    /// The agent's own changes, as a patch that `git apply` takes.
+    pub async fn diff(&self, caller: &Caller, id: &str) -> Result<Vec<u8>> {
+        self.patch(&self.find(caller, id, Access::Look).await?).await
+    }
+
+    pub(crate) async fn patch(&self, agent: &Agent) -> Result<Vec<u8>> {
+        match &agent.standing.work {
+            Work { base: Some(base), files: Some(files), .. } if base.tree != files.tree => {
+                self.workspaces.diff(Path::new(&agent.project), base, files).await
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Merges the changes into the user's present files, all or nothing. Harmless twice.
+    pub async fn integrate(&self, caller: &Caller, id: &str, integration: &Integration) -> Result<Id> {
+        let agent = self.at_rest(caller, id).await?;
+        let (work, mut contract) =
+            (&agent.standing.work, Contract::clone(&*self.contract(&agent.contract).await?));
+        contract.authority.no_sandbox |= integration.no_sandbox;
+        if work.fate == Some(Fate::Discarded) {
+            return Err(Error::conflict(format!("the work of {} was discarded", agent.id)));
+        }
+        let fate = integration.branch.clone().map_or(Fate::Landed, Fate::Branch);
+        if work.fate.as_ref() == Some(&fate) || work.changes.is_empty() && !work.uncaptured {
+            return Ok(agent.id);
+        }
+        let landing =
+            Landing { agent: &agent, contract: &contract, work, check: integration.check.as_deref() };
+        match &integration.branch {
+            None => self.land(landing, false).await??,
+            Some(branch) => {
+                let (base, files) = self.offered(agent.id, &contract, work).await?;
+                self.check(&landing, Some(files.clone())).await??;
+                self.workspaces.branch(&contract.project, branch, &base, &files, &agent.title).await?;
+            }
+        }
+        // Work that has landed stays landed, so that a later `integrate` does not land it again.
+        let fate = work.fate.clone().filter(|known| *known == Fate::Landed).unwrap_or(fate);
+        self.store.write(move |tx| settle(tx, &agent, fate).map(|()| agent.id)).await
+    }
+
+    /// The inner error is a failed check. `was_checked` spares it if the user's files are unchanged.
+    pub(crate) async fn land(&self, landing: Landing<'_>, was_checked: bool) -> Result<Result<()>> {
+        let (id, project) = (landing.agent.id, &landing.contract.project);
+        let (base, files) = self.offered(id, landing.contract, landing.work).await?;
+        let _turn = self.workspaces.lock_checkout(project).await?;
+        let ours = self.workspaces.snapshot(project, id).await?;
+        let merged = match self.workspaces.merge(project, id, &base, &ours, &files).await? {
+            Merge::Clean(merged) => merged,
+            Merge::Conflict { files, .. } => {
+                let remedy = match landing.agent.kind {
+                    Kind::Agent => {
+                        format!("`subcontract integrate {id} --resolve` hands the conflict back to the agent")
+                    }
+                    Kind::Run => {
+                        format!("`subcontract integrate {id} --branch NAME` commits it, for you to merge")
+                    }
+                };
+                return Err(Error::conflict(format!(
+                    "the changes of {id} conflict with yours in {}",
+                    text::list(&files, 50)
+                ))
+                .hint(format!("nothing was changed, and its work is kept. {remedy}")));
+            }
+        };
+        if !(was_checked && merged.tree == files.tree)
+            && let Err(failure) = self.check(&landing, Some(merged.clone())).await?
+        {
+            return Ok(Err(failure));
+        }
+        self.workspaces.land(project, &ours, &merged).await.map(Ok)
+    }
+
+    pub(crate) async fn check(&self, landing: &Landing<'_>, files: Option<Snapshot>) -> Result<Result<()>> {
+        let Landing { agent, contract, check: Some(check), .. } = landing else { return Ok(Ok(())) };
+        if !contract.authority.no_sandbox && self.workspaces.tier().await == Tier::None {
+            return Ok(Err(Error::usage(
+                "the check would run the agent's code, and this machine has no sandbox",
+            )
+            .hint("see `subcontract doctor`; `integrate --no-sandbox` runs it all the same")));
+        }
+        let (_hold, owner) = (self.hold_off_gc().await?, Id::random());
+        let workspace = self.workspace_of(owner, agent.root, &crate::driver::read_only(contract), files);
+        let run = async {
+            Ok(bash::run(&*workspace.shell().await?, &check_command(check), CHECK_OUTPUT_BYTES, pending())
+                .await)
+        };
+        let ran: Result<_> = run.await;
+        self.drop_scratch(&contract.project, owner, workspace).await?;
+        let ran = ran?;
+        let failure = || {
+            format!(
+                "nothing of {} was integrated, because the check `{check}` failed on the merged files:\n{}",
+                agent.id, ran.result.text
+            )
+        };
+        Ok(if ran.passed { Ok(()) } else { Err(Error::system(failure())) })
+    }
+
+    /// The base and the files of the work, with what lies outside its scope undone.
+    pub(crate) async fn offered(
+        &self,
+        id: Id,
+        contract: &Contract,
+        work: &Work,
+    ) -> Result<(Snapshot, Snapshot)> {
+        let (project, scope) = (&contract.project, &contract.authority.scope);
+        let Some((base, mut files)) = work.base.clone().zip(work.files.clone()).filter(|_| !work.uncaptured)
+        else {
+            return Err(Error::conflict(format!("the last changes of {id} could not be captured"))
+                .hint(format!("see the warnings in `subcontract show {id}`; `continue` tries again")));
+        };
+        if work.conflicted && self.has_conflict_markers(project, &base, &files).await? {
+            return Err(Error::conflict(format!("the files of {id} still hold conflict markers"))
+                .hint(format!("`subcontract continue {id}` lets it resolve them")));
+        }
+        if work.changes.iter().any(|path| !scope.allows(Path::new(path))) {
+            files = self.workspaces.within(project, id, &base, &files, scope).await?;
+        }
+        Ok((base, files))
+    }
+
+    pub(crate) async fn has_conflict_markers(
+        &self,
+        project: &Path,
+        base: &Snapshot,
+        files: &Snapshot,
+    ) -> Result<bool> {
+        let patch = self.workspaces.diff(project, base, files).await?;
+        Ok(patch
+            .split(|byte| *byte == b'\n')
+            .any(|line| line.starts_with(b"+<<<<<<< ") || line.starts_with(b"+>>>>>>> ")))
+    }
+
+    /// If the agent's changes conflict with the user's present files, gives it the conflict to
+    /// resolve, and returns its id.
+    pub async fn hand_back_conflict(&self, caller: &Caller, id: &str, place: Place) -> Result<Option<Id>> {
+        let agent = self.at_rest(caller, id).await?;
+        let (id, contract, work) = (agent.id, self.contract(&agent.contract).await?, &agent.standing.work);
+        if agent.kind == Kind::Run || work.changes.is_empty() || work.fate == Some(Fate::Landed) {
+            return Ok(None);
+        }
+        let (base, files) = self.offered(id, &contract, work).await?;
+        let present = self.workspaces.snapshot(&contract.project, id).await?;
+        let Merge::Conflict { files, marked } =
+            self.workspaces.merge(&contract.project, id, &base, &present, &files).await?
+        else {
+            return Ok(None);
+        };
+        let further = self.resolution(&agent, present, marked, &files).await?;
+        self.store_further(caller, further, place).await.map(Some)
+    }
+
+    /// Drops the agent's changes and workspace. Its transcript stays, and so do its children's changes.
+    pub async fn discard(&self, caller: &Caller, id: &str) -> Result<Id> {
+        let agent = self.at_rest(caller, id).await?;
+        let (id, project, work) = (agent.id, Path::new(&agent.project).to_owned(), &agent.standing.work);
+        if work.is_integrated() && work.kept.is_empty() || work.base.is_none() {
+            return Ok(id);
+        }
+        // They started from its snapshots, and have no claim of their own on those.
+        for descendant in self.store.read(move |tx| tx.subtree(id)).await?.iter().skip(1) {
+            if let Some(base) = descendant
+                .standing
+                .work
+                .base
+                .as_ref()
+                .filter(|_| descendant.standing.work.is_pending() || !descendant.status.has_ended())
+            {
+                self.workspaces.keep(&project, descendant.id, base).await?;
+            }
+        }
+        let _alone = self.exclude_new_work().await?;
+        let discard = move |tx: &Tx| {
+            if tx.agent(id)?.claim() != agent.claim() {
+                return Err(busy(id));
+            }
+            settle(tx, &agent, Fate::Discarded)
+        };
+        self.store.write(discard).await?;
+        self.workspaces.discard(&project, id).await.map(|()| id)
+    }
+
+    async fn at_rest(&self, caller: &Caller, id: &str) -> Result<Agent> {
+        let agent = self.find(caller, id, Access::Act).await?;
+        if agent.status.is_at_rest() { Ok(agent) } else { Err(busy(agent.id)) }
+    }
+}

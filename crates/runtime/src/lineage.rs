@@ -1,0 +1,355 @@
+//! Continuing an agent, and forking one.
+
+use std::sync::Arc;
+
+use subcontract_config::Settings;
+use subcontract_core::{
+    Contract, Entry, Error, Id, Intent, Kind, Limits, Result, Snapshot, State, Turn, Work, text,
+};
+use subcontract_store::{Agent, Claim, Identity, Record, Remains, Topic, Tx};
+use subcontract_workspace::Merge;
+
+use crate::caller::Access;
+use crate::resolve::{Lineage, can_write, resolve};
+use crate::spawn::{Parent, check_price};
+use crate::worker::{Handover, Pool};
+use crate::{Brief, Caller, Place, Runtime, Terms};
+
+/// How long a fork waits for the snapshot of a step that has just ended.
+const CAPTURE_WAIT: std::time::Duration = std::time::Duration::from_secs(30);
+
+/// The point in an agent's history at which a fork begins.
+pub(crate) struct Cut {
+    pub source: Id,
+    pub contract: Arc<Contract>,
+    pub position: u64,
+    pub work: Work,
+    pub stands_for: Option<Id>,
+    /// A session's fork is, to the model, the same conversation going on.
+    pub is_announced: bool,
+}
+
+/// A further assignment that is ready to be stored.
+pub(crate) struct Further {
+    claim: Claim,
+    length: u64,
+    entries: Vec<Entry>,
+    state: State,
+    contract: Arc<Contract>,
+    _hold: Option<std::fs::File>,
+}
+
+pub(crate) fn fold(records: &[Record]) -> State {
+    let mut state = State::default();
+    records.iter().for_each(|record| state.apply(&record.entry));
+    state
+}
+
+pub(crate) fn busy(agent: Id) -> Error {
+    Error::conflict(format!("{agent} is still at work")).hint(format!(
+        "`subcontract wait {agent}` waits for it, and restarts it if it was interrupted; `send` steers it"
+    ))
+}
+
+pub(crate) fn check_whole(agent: &Agent) -> Result<()> {
+    match agent.remains {
+        Remains::Whole => Ok(()),
+        _ => Err(Error::conflict(format!("the transcript of {} has been removed", agent.id))
+            .hint("start a new agent")),
+    }
+}
+
+fn check_conversation(agent: &Agent) -> Result<()> {
+    if agent.kind == Kind::Run {
+        return Err(Error::usage(format!("{} is a workflow run, and has no conversation", agent.id))
+            .hint("`resume` goes on with a run"));
+    }
+    check_whole(agent)
+}
+
+impl Cut {
+    pub fn new(source: &Identity, contract: &Arc<Contract>, position: u64, work: Work) -> Self {
+        Self {
+            source: source.id,
+            contract: Arc::clone(contract),
+            position,
+            work,
+            stands_for: None,
+            is_announced: true,
+        }
+    }
+
+    /// For an agent that forks itself: the reply that asks for the fork is left out.
+    pub fn before_last_request(source: &Identity, contract: &Arc<Contract>, records: &[Record]) -> Self {
+        let last = records.iter().rfind(|record| matches!(record.entry, Entry::Requested { .. }));
+        Self::new(source, contract, last.map_or(0, |record| record.position), Work::default())
+    }
+}
+
+/// Where each whole step ends, with its files. Step 0 is the first prompt.
+fn step_ends(records: &[Record]) -> Vec<(u64, Work)> {
+    let (mut state, mut ends, mut files_are_open) = (State::default(), Vec::<(u64, Work)>::new(), false);
+    for record in records {
+        state.apply(&record.entry);
+        let is_between_steps = state.assignments > 0 && !matches!(state.turn, Turn::Calls(_));
+        if is_between_steps && ends.len() == state.steps as usize {
+            ends.push((record.position + 1, Work::default()));
+            files_are_open = true;
+        }
+        // A step's snapshot is taken beside the next request, so it comes after the step's end.
+        match record.entry {
+            Entry::CallStarted { intent: Intent::Edit(_) | Intent::Command, .. } => files_are_open = false,
+            Entry::Based { .. } | Entry::Forked { .. } => files_are_open = false,
+            _ => {}
+        }
+        if let Some((_, work)) = ends.last_mut().filter(|_| files_are_open) {
+            work.clone_from(&state.work);
+        }
+    }
+    ends
+}
+
+impl Runtime {
+    /// Starts a new root from an agent's history and files, up to `step` or else its last whole step.
+    pub async fn fork(
+        &self,
+        caller: &Caller,
+        id: &str,
+        step: Option<u32>,
+        brief: Brief,
+        place: Place,
+    ) -> Result<Id> {
+        let source = self.find(caller, id, Access::Fork).await?;
+        check_conversation(&source)?;
+        let (id, contract, visible) =
+            (source.id, self.contract(&source.contract).await?, self.visible_length(caller, &source).await?);
+        let ends = move |tx: &Tx| Ok(step_ends(&tx.records(id, 0..visible)?));
+        if self.has_live_worker(&source)? && visible == u64::MAX {
+            let is_captured =
+                move |tx: &Tx| Ok(ends(tx)?.last().is_none_or(|(_, work)| !work.uncaptured).then_some(()));
+            tokio::time::timeout(CAPTURE_WAIT, self.store.first(Topic::Journal, id, is_captured))
+                .await
+                .unwrap_or(Ok(()))?;
+        }
+        let mut ends = self.store.read(ends).await?;
+        while ends.last().is_some_and(|(_, work)| work.uncaptured) {
+            ends.pop();
+        }
+        let last = ends.len().saturating_sub(1);
+        let (position, work) =
+            ends.into_iter().nth(step.map_or(last, |step| step as usize)).ok_or_else(|| {
+                Error::usage(format!("{id} has {last} whole steps"))
+                    .hint(format!("give --at a step from 0 to {last}"))
+            })?;
+        self.spawn_root(caller, brief, Some(Cut::new(&source, &contract, position, work)), place).await
+    }
+
+    /// A session sees an ancestor's agent as it stood at the branch point.
+    async fn visible_length(&self, caller: &Caller, agent: &Agent) -> Result<u64> {
+        if caller.session.is_empty() || caller.session == agent.session {
+            return Ok(u64::MAX);
+        }
+        let (caller, agent) = (caller.clone(), agent.clone());
+        self.store
+            .read(move |tx| {
+                crate::sessions::branch_point(tx, &caller, &agent)?
+                    .ok_or_else(|| crate::sessions::too_young(&agent))
+            })
+            .await
+    }
+
+    /// Gives an agent that is at rest a further assignment. For an ancestor session's agent, that
+    /// goes to the caller's own fork of it, whose id is returned.
+    pub async fn continue_agent(&self, caller: &Caller, id: &str, brief: Brief, place: Place) -> Result<Id> {
+        brief.check()?;
+        let named = self.find(caller, id, Access::Fork).await?;
+        let session = caller.clone();
+        let (agent, branch_point) =
+            self.store.read(move |tx| crate::sessions::nearest_holder(tx, &session, named)).await?;
+        check_conversation(&agent)?;
+        let Some(position) = branch_point else {
+            let further = self.further_assignment(agent, &brief, None).await?;
+            return self.store_further(caller, further, place).await;
+        };
+        let (id, contract) = (agent.id, self.contract(&agent.contract).await?);
+        let terms = self.check_same_terms(&agent, &contract, &brief.terms).await?;
+        let mut work = fold(&self.store.read(move |tx| tx.records(id, 0..position)).await?).work;
+        if !work.is_pending() {
+            work = Work::default();
+        }
+        let stands_for = Some(agent.stands_for.unwrap_or(id));
+        let cut = Cut { stands_for, is_announced: false, ..Cut::new(&agent, &contract, position, work) };
+        self.spawn_root(caller, Brief { terms, ..brief }, Some(cut), place).await
+    }
+
+    pub(crate) async fn store_further(&self, caller: &Caller, further: Further, place: Place) -> Result<Id> {
+        let (caller, contract) = (caller.clone(), &further.contract);
+        let pool =
+            Pool::new(&self.environment, &Settings::load(&self.environment, &contract.project)?, contract);
+        let store = move |tx: &Tx, handover: &mut Handover| {
+            caller.enter_session(tx).and_then(|()| further.store(tx, handover)?)
+        };
+        self.dispatch(self.handover(place, pool), store).await
+    }
+
+    /// Returns the terms under which a fork has the very same contract.
+    async fn check_same_terms(&self, agent: &Agent, contract: &Contract, asked: &Terms) -> Result<Terms> {
+        let terms = Terms {
+            in_place: asked.in_place || contract.authority.in_place,
+            integrate: asked.integrate || contract.integrate,
+            approvals: asked.approvals.or(Some(contract.authority.approvals)),
+            council: asked.council.clone().or(contract.team.council.clone()),
+            ..asked.clone()
+        };
+        let given = Vec::from_iter(asked.given().into_iter().map(|(name, _)| name));
+        if !given.is_empty() {
+            let catalog = self.catalog(&Caller::of(agent, contract)?, Vec::new()).await?;
+            let resolved =
+                resolve(&catalog, &terms, Lineage { source: Some(contract), ..Lineage::default() });
+            if !resolved.is_ok_and(|resolved| resolved.contract == *contract) {
+                return Err(Error::conflict(format!(
+                    "the contract of {} is frozen, and these terms differ from it: {}",
+                    agent.id,
+                    given.join(", ")
+                ))
+                .hint(format!("`subcontract fork {}` starts from its history under other terms", agent.id)));
+            }
+        }
+        Ok(terms)
+    }
+
+    /// With a parent, the agent's pending work is checked against the parent's files for conflicts.
+    pub(crate) async fn further_assignment(
+        &self,
+        agent: Agent,
+        brief: &Brief,
+        parent: Option<&Parent>,
+    ) -> Result<Further> {
+        let (id, contract) = (agent.id, self.contract(&agent.contract).await?);
+        self.check_same_terms(&agent, &contract, &brief.terms).await?;
+        let mut further = self.prepare_further(&agent, contract).await?;
+        let (contract, work) = (Arc::clone(&further.contract), further.state.work.clone());
+        check_price(&contract, brief.limits.max_cost.is_some())?;
+        let mut preamble = String::new();
+        if let Some(present) = parent.and_then(|parent| parent.files.as_ref()).filter(|_| work.is_pending()) {
+            let (base, files) = self.offered(id, &contract, &work).await?;
+            if let Merge::Conflict { files, marked } =
+                self.workspaces.merge(&contract.project, id, &base, present, &files).await?
+            {
+                preamble = self.hand_back(&mut further, present.clone(), marked, &files).await?;
+            }
+        } else if let Some(files) = self.fresh_files(&agent, &contract, parent).await? {
+            if work.files.is_some_and(|old| old.tree != files.tree) {
+                preamble = "Your files have been brought up to date with the project's.".into();
+            }
+            further.push(Entry::starting_from(files));
+        }
+        let own = self.store.read(move |tx| tx.account(id)).await?.limits;
+        let limits = brief.limits.or(Limits { max_steps: own.max_steps, ..Limits::default() });
+        let limits = parent.map_or(limits, |parent| parent.limits_for_child(limits));
+        further.push(Entry::Assigned { preamble, prompt: brief.prompt.clone(), limits });
+        Ok(further)
+    }
+
+    /// An assignment to resolve the conflicts that `marked` holds.
+    pub(crate) async fn resolution(
+        &self,
+        agent: &Agent,
+        present: Snapshot,
+        marked: Snapshot,
+        paths: &[String],
+    ) -> Result<Further> {
+        let (id, mut further) =
+            (agent.id, self.prepare_further(agent, self.contract(&agent.contract).await?).await?);
+        let prompt = self.hand_back(&mut further, present, marked, paths).await?;
+        let max_steps = self.store.read(move |tx| tx.account(id)).await?.limits.max_steps;
+        further.push(Entry::Assigned {
+            preamble: String::new(),
+            prompt,
+            limits: Limits { max_steps, ..Limits::default() },
+        });
+        Ok(further)
+    }
+
+    async fn prepare_further(&self, agent: &Agent, contract: Arc<Contract>) -> Result<Further> {
+        check_conversation(agent)?;
+        if !agent.status.is_at_rest() {
+            return Err(busy(agent.id));
+        }
+        self.key(&contract)?;
+        let (id, length, hold) = (agent.id, agent.length, self.hold_off_gc().await?);
+        let state = fold(&self.store.read(move |tx| tx.records(id, 0..length)).await?);
+        let abandoned = state.abandoned_calls();
+        let mut further =
+            Further { claim: agent.claim(), length, entries: Vec::new(), state, contract, _hold: Some(hold) };
+        abandoned.into_iter().for_each(|entry| further.push(entry));
+        Ok(further)
+    }
+
+    /// Moves the agent onto `present`, with its conflicts marked. Returns what to tell it.
+    async fn hand_back(
+        &self,
+        further: &mut Further,
+        present: Snapshot,
+        marked: Snapshot,
+        paths: &[String],
+    ) -> Result<String> {
+        let changes = self.workspaces.changes(&further.contract.project, &present, &marked).await?;
+        further.push(Entry::Based { base: present, files: marked, changes, conflicted: true });
+        Ok(format!(
+            "The project has changed since you started. Your files now hold both its changes and yours, which conflict in: {}. \
+             Resolve each conflict so that both intents are kept, and remove the conflict markers.",
+            text::list(paths, 50)
+        ))
+    }
+
+    /// The files from which an agent goes on if it has no work of its own to keep.
+    pub(crate) async fn fresh_files(
+        &self,
+        agent: &Agent,
+        contract: &Contract,
+        parent: Option<&Parent>,
+    ) -> Result<Option<Snapshot>> {
+        let work = &agent.standing.work;
+        let has_snapshots = work.base.is_some() || work.fate.is_some() && can_write(contract);
+        if !has_snapshots || work.is_pending() || contract.authority.in_place && !work.changes.is_empty() {
+            return Ok(None);
+        }
+        let inherited = match (parent, agent.parent) {
+            (Some(parent), _) => parent.files.clone(),
+            (None, Some(parent)) => {
+                let work = self.store.read(move |tx| tx.agent(parent)).await?.standing.work;
+                work.is_pending().then_some(work.files).flatten()
+            }
+            (None, None) => None,
+        };
+        match inherited {
+            Some(files) => {
+                self.workspaces.keep(&contract.project, agent.id, &files).await.map(|()| Some(files))
+            }
+            None => self.workspaces.snapshot(&contract.project, agent.id).await.map(Some),
+        }
+    }
+}
+
+impl Further {
+    fn push(&mut self, entry: Entry) {
+        self.state.apply(&entry);
+        self.entries.push(entry);
+    }
+
+    /// The inner error is a refusal, after which nothing has been written.
+    pub fn store(self, tx: &Tx, handover: &mut Handover) -> Result<Result<Id>> {
+        let agent = tx.agent(self.claim.agent)?;
+        if (agent.claim(), agent.length) != (self.claim, self.length) {
+            return Ok(Err(busy(agent.id)));
+        }
+        tx.lift_halt(agent.id)?;
+        tx.set_crashes(agent.id, 0)?;
+        tx.withdraw_items(agent.id)?;
+        tx.append(agent.id, &self.entries)?;
+        tx.set_standing(agent.id, &self.state.standing())?;
+        crate::council::seat_agent(tx, &agent, &self.contract)?;
+        handover.hand(tx, agent.id).map(|()| Ok(agent.id))
+    }
+}

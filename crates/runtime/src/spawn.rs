@@ -1,0 +1,382 @@
+//! Making agents: roots for callers, children for agents and runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use subcontract_core::budget::Account;
+use subcontract_core::{Contract, Entry, Error, Id, Kind, Limits, Result, Snapshot, State};
+use subcontract_store::{Agent, Identity, Tx};
+
+use crate::caller::checked_name;
+use crate::catalog::Catalog;
+use crate::lineage::Cut;
+use crate::resolve::{Lineage, Resolved, can_write, resolve, shares_prefix};
+use crate::terms::checked_owner;
+use crate::worker::{Handover, Pool};
+use crate::{Brief, Caller, Place, Runtime, prompt};
+
+const RESERVED_NAMES: [&str; 3] = ["parent", "siblings", "council"];
+
+/// An agent or a run, as its children need it.
+#[derive(Clone)]
+pub(crate) struct Parent {
+    pub agent: Arc<Identity>,
+    pub contract: Arc<Contract>,
+    pub task: String,
+    pub files: Option<Snapshot>,
+    /// From the parent up to the root.
+    pub accounts: Vec<Account>,
+}
+
+/// An agent that is ready to be stored.
+pub(crate) struct Draft {
+    pub identity: Identity,
+    pub contract: Contract,
+    pub limits: Limits,
+    /// How its journal begins. The last is the assignment.
+    pub entries: Vec<Entry>,
+}
+
+impl Runtime {
+    /// Starts an agent and returns at once. With a key that is known, it returns that agent,
+    /// and resumes it if it is unfinished.
+    pub async fn spawn(&self, caller: &Caller, brief: Brief, place: Place) -> Result<Id> {
+        self.spawn_root(caller, brief, None, place).await
+    }
+
+    pub(crate) async fn spawn_root(
+        &self,
+        caller: &Caller,
+        brief: Brief,
+        cut: Option<Cut>,
+        place: Place,
+    ) -> Result<Id> {
+        brief.check()?;
+        let source = cut.as_ref().map(|cut| cut.source.to_string());
+        let key_terms =
+            brief.key_terms(&Vec::from_iter(source.as_deref().map(|source| ("forked agent", source))));
+        if let Some(known) = self.take_up_key(caller, &brief, &key_terms, place).await? {
+            return Ok(known);
+        }
+        let catalog = self.catalog(caller, Vec::new()).await?;
+        let mut draft = self.draft_root(&catalog, &brief, cut.as_ref())?;
+        draft.identity.key_terms = brief.key.is_some().then_some(key_terms);
+        self.store_root(&catalog, &brief, draft, cut, place).await
+    }
+
+    pub(crate) fn draft_root(&self, catalog: &Catalog, brief: &Brief, cut: Option<&Cut>) -> Result<Draft> {
+        let configured = catalog.settings.limits;
+        let lineage = Lineage {
+            source: cut.map(|cut| &*cut.contract),
+            is_leaf: brief.limits.or(configured).max_depth == Some(0),
+            unattended: brief.unattended,
+            parent: None,
+        };
+        let resolved = resolve(catalog, &brief.terms, lineage)?;
+        // A role file can narrow, never widen.
+        let of_role = resolved.max_steps.min(configured.or(Limits::DEFAULT).max_steps);
+        let limits = brief.limits.or(Limits { max_steps: of_role, ..Limits::default() }).or(configured);
+        check_price(&resolved.contract, limits.max_cost.is_some())?;
+        self.key(&resolved.contract)?;
+        let contract = &resolved.contract;
+        if contract.integrate && !catalog.caller.is_git && !contract.authority.in_place {
+            return Err(
+                Error::usage("--integrate needs a git repository").hint("run `git init`, or use --in-place")
+            );
+        }
+        Draft::new(&catalog.caller, brief, resolved, limits, cut)
+    }
+
+    /// Gives the draft its files, and stores it unless another command has used its key meanwhile.
+    pub(crate) async fn store_root(
+        &self,
+        catalog: &Catalog,
+        brief: &Brief,
+        mut draft: Draft,
+        cut: Option<Cut>,
+        place: Place,
+    ) -> Result<Id> {
+        let (id, caller) = (draft.identity.id, catalog.caller.clone());
+        let mut hold = None;
+        if caller.is_git
+            && (can_write(&draft.contract) || cut.as_ref().is_some_and(|cut| cut.work.base.is_some()))
+        {
+            hold = Some(self.hold_off_gc().await?);
+            let files = self.first_files(id, &draft.contract, cut.as_ref()).await?;
+            draft.entries.splice(draft.entries.len() - 1..draft.entries.len() - 1, files);
+        }
+        let pool = Pool::new(&self.environment, &catalog.settings, &draft.contract);
+        let key_terms = draft.identity.key_terms.clone().unwrap_or_default();
+        let store = move |tx: &Tx, handover: &mut Handover| {
+            let Identity { project, session, key, stands_for, .. } = &draft.identity;
+            caller.enter_session(tx)?;
+            if key
+                .as_ref()
+                .map(|key| tx.agent_with_key(project, session, key))
+                .transpose()?
+                .flatten()
+                .is_some()
+            {
+                return Ok(None);
+            }
+            if let Some(original) = stands_for
+                && let Some(holder) = tx.holder(project, session, *original)?
+            {
+                return Err(crate::lineage::busy(holder.id));
+            }
+            draft.store(tx, handover)?.map(Some)
+        };
+        let stored = self.dispatch(self.handover(place, pool), store).await?;
+        if stored.is_none() && hold.is_some() {
+            self.workspaces.discard(catalog.caller.project(), id).await?;
+        }
+        match stored {
+            Some(id) => Ok(id),
+            None => {
+                let known = self.take_up_key(&catalog.caller, brief, &key_terms, place).await?;
+                known.ok_or_else(|| Error::conflict("the agent with this key was deleted meanwhile"))
+            }
+        }
+    }
+
+    async fn first_files(&self, id: Id, contract: &Contract, cut: Option<&Cut>) -> Result<Vec<Entry>> {
+        let (project, mut entries) = (&contract.project, Vec::new());
+        let work = cut.map(|cut| &cut.work).filter(|_| !contract.authority.in_place);
+        if let Some(work) = work
+            && let Some((base, files)) = work.base.clone().zip(work.files.clone())
+        {
+            let kept = async {
+                self.workspaces.keep(project, id, &base).await?;
+                self.workspaces.keep(project, id, &files).await
+            };
+            match kept.await {
+                Ok(()) if work.is_integrated() || contract.authority.read_only => {
+                    return Ok(vec![Entry::starting_from(files)]);
+                }
+                Ok(()) => {
+                    return Ok(vec![Entry::Based {
+                        base,
+                        files,
+                        changes: work.changes.clone(),
+                        conflicted: work.conflicted,
+                    }]);
+                }
+                Err(error) => entries.push(Entry::Warned {
+                    text: format!(
+                        "it starts from the present files, since those of that step are gone ({})",
+                        error.message
+                    ),
+                }),
+            }
+        }
+        entries.push(Entry::starting_from(self.workspaces.snapshot(project, id).await?));
+        Ok(entries)
+    }
+
+    /// The agent that has the brief's key, resumed if it is unfinished.
+    pub(crate) async fn take_up_key(
+        &self,
+        caller: &Caller,
+        brief: &Brief,
+        terms: &BTreeMap<String, String>,
+        place: Place,
+    ) -> Result<Option<Id>> {
+        let Some(key) = &brief.key else { return Ok(None) };
+        let Some(agent) = self.agent_with_key(caller, key).await? else { return Ok(None) };
+        let known = agent.key_terms.clone().unwrap_or_default();
+        let names = BTreeSet::from_iter(known.keys().chain(terms.keys()));
+        let differing = Vec::from_iter(names.into_iter().filter(|name| known.get(*name) != terms.get(*name)));
+        if !differing.is_empty() {
+            let differing = subcontract_core::text::list(&differing, usize::MAX);
+            return Err(Error::conflict(format!(
+                "the key `{key}` belongs to {}, which differs in: {differing}",
+                agent.id
+            ))
+            .hint("use another key, or give the same prompt and terms"));
+        }
+        if !agent.status.has_ended() && !self.has_live_worker(&agent)? {
+            self.resume_agent(&agent, brief.limits, Vec::new(), place).await?;
+        }
+        Ok(Some(agent.id))
+    }
+
+    pub(crate) async fn agent_with_key(&self, caller: &Caller, key: &str) -> Result<Option<Agent>> {
+        let (caller, key) = (caller.clone(), key.to_owned());
+        self.store.read(move |tx| tx.agent_with_key(&caller.project, &caller.session, &key)).await
+    }
+
+    pub(crate) fn draft_child(
+        &self,
+        catalog: &Catalog,
+        parent: &Parent,
+        brief: &Brief,
+        origin: String,
+        cut: Option<Cut>,
+    ) -> Result<Draft> {
+        let levels = parent.accounts.iter().zip(1..);
+        let depth_left =
+            levels.filter_map(|(account, below)| Some(i64::from(account.limits.max_depth?) - below)).min();
+        if depth_left.is_some_and(|left| left < 0) {
+            return Err(Error::conflict("the limit on depth (--max-depth) allows no agent below this one")
+                .hint("do the work yourself"));
+        }
+        let lineage = Lineage {
+            parent: Some((&parent.contract, &parent.task)),
+            source: cut.as_ref().map(|cut| &*cut.contract),
+            is_leaf: depth_left == Some(0),
+            unattended: false,
+        };
+        let resolved = resolve(catalog, &brief.terms, lineage)?;
+        check_price(
+            &resolved.contract,
+            parent.accounts.iter().any(|account| account.given.max_cost.is_some()),
+        )?;
+        self.key(&resolved.contract)?;
+        let limits = parent
+            .limits_for_child(brief.limits.or(Limits { max_steps: resolved.max_steps, ..Limits::default() }));
+        let mut draft = Draft::new(&catalog.caller, brief, resolved, limits, cut.as_ref())?;
+        let Identity { id, root, depth, owner, .. } = &*parent.agent;
+        draft.identity = Identity {
+            parent: Some(*id),
+            root: *root,
+            depth: depth + 1,
+            origin: Some(origin),
+            owner: owner.clone(),
+            ..draft.identity
+        };
+        if let Some(files) = parent.files.clone() {
+            draft.entries.insert(draft.entries.len() - 1, Entry::starting_from(files));
+        }
+        Ok(draft)
+    }
+}
+
+impl Parent {
+    /// The other limits need no cap: a request is judged against every ancestor's account.
+    pub fn limits_for_child(&self, asked: Limits) -> Limits {
+        let own = self.accounts[0].limits.max_steps;
+        Limits { max_steps: asked.max_steps.into_iter().chain(own).min(), ..asked }
+    }
+}
+
+pub(crate) fn check_price(contract: &Contract, is_needed: bool) -> Result<()> {
+    let model = contract.model.name();
+    if is_needed && contract.model.price.is_none() {
+        return Err(Error::usage(format!("a cost limit cannot be kept, because the price of {model} is unknown")).hint(format!(
+            "add `price = {{ input = 0, output = 0 }}` with its USD a million tokens under `[models.\"{model}\"]` in the configuration, or limit tokens instead"
+        )));
+    }
+    Ok(())
+}
+
+impl Draft {
+    fn new(
+        caller: &Caller,
+        brief: &Brief,
+        resolved: Resolved,
+        limits: Limits,
+        cut: Option<&Cut>,
+    ) -> Result<Self> {
+        let Resolved { contract, digest, warnings, .. } = resolved;
+        let name = brief
+            .name
+            .as_deref()
+            .map(|name| checked_name("agent", &name.trim().replace(' ', "-")))
+            .transpose()?;
+        if name.as_ref().is_some_and(|name| RESERVED_NAMES.contains(&&*name.to_ascii_lowercase())) {
+            return Err(Error::usage(format!(
+                "an agent cannot be named any of: {}",
+                RESERVED_NAMES.join(", ")
+            )));
+        }
+        let id = Id::random();
+        let identity = Identity {
+            id,
+            kind: Kind::Agent,
+            project: caller.project.clone(),
+            session: caller.session.clone(),
+            parent: None,
+            root: id,
+            depth: 0,
+            origin: None,
+            key: brief.key.clone(),
+            key_terms: None,
+            owner: brief.owner.as_deref().map(checked_owner).transpose()?,
+            name,
+            title: brief.title(),
+            role: contract.role.clone(),
+            model: contract.model.name(),
+            contract: digest,
+            forked_from: cut.map(|cut| cut.source),
+            fork_position: cut.map_or(0, |cut| cut.position),
+            stands_for: cut.and_then(|cut| cut.stands_for),
+        };
+        let source = cut.map(|cut| &*cut.contract);
+        let parts = [
+            prompt::background(&contract, source),
+            prompt::own_terms(&contract, cut.is_some_and(|cut| cut.is_announced)),
+        ];
+        let preamble = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
+        let forked = cut.map(|cut| Entry::Forked {
+            from: cut.source,
+            keeps_prefix: shares_prefix(&contract, &cut.contract),
+        });
+        let warned = warnings.into_iter().map(|text| Entry::Warned { text });
+        let assigned = Entry::Assigned { preamble, prompt: brief.prompt.clone(), limits };
+        Ok(Self {
+            identity,
+            contract,
+            limits,
+            entries: forked.into_iter().chain(warned).chain([assigned]).collect(),
+        })
+    }
+
+    /// The inner error is a refusal, after which nothing has been written.
+    pub fn store(self, tx: &Tx, handover: &mut Handover) -> Result<Result<Id>> {
+        if let Some(refusal) = self.refusal(tx)? {
+            return Ok(Err(refusal));
+        }
+        let (id, mut state) = (self.identity.id, State::default());
+        self.entries.iter().for_each(|entry| state.apply(entry));
+        tx.insert_agent(&self.identity, &self.contract, self.limits)?;
+        tx.append(id, &self.entries)?;
+        tx.set_standing(id, &state.standing())?;
+        crate::council::seat_agent(tx, &self.identity, &self.contract)?;
+        handover.hand(tx, id).map(|()| Ok(id))
+    }
+
+    fn refusal(&self, tx: &Tx) -> Result<Option<Error>> {
+        if let Some(source) = self.identity.forked_from
+            && let Err(gone) = crate::lineage::check_whole(&tx.agent(source)?)
+        {
+            return Ok(Some(gone));
+        }
+        let Some(parent) = self.identity.parent else { return Ok(None) };
+        for account in tx.accounts(parent)? {
+            if let Some(most) = account.limits.max_agents.filter(|most| account.descendants >= *most) {
+                let message = format!("the limit of {most} agents (--max-agents) has been reached");
+                return Ok(Some(
+                    Error::conflict(message).hint("do the work yourself, or continue an agent that exists"),
+                ));
+            }
+            if let Some(lock) = &self.contract.lock
+                && tx.contract(&tx.agent(account.agent)?.contract)?.lock.as_ref() == Some(lock)
+            {
+                let message = format!(
+                    "the lock `{lock}` is held by the ancestor {}, so the agent would never start",
+                    account.agent
+                );
+                return Ok(Some(Error::conflict(message)));
+            }
+        }
+        if let Some(name) = &self.identity.name
+            && tx
+                .children(parent)?
+                .iter()
+                .any(|sibling| sibling.name.as_ref() == Some(name) && !sibling.status.has_ended())
+        {
+            return Ok(Some(Error::usage(format!("another child that is still at work is named `{name}`"))));
+        }
+        Ok(None)
+    }
+}

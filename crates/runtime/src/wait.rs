@@ -1,0 +1,109 @@
+//! Waiting for work, and restarting what a dead worker left.
+
+use std::time::Duration;
+
+use futures_util::future::{select_all, try_join_all};
+use subcontract_core::{Error, ErrorKind, Id, Result};
+use subcontract_store::{Agent, Topic, Tx};
+
+use crate::caller::Access;
+use crate::worker::Revival;
+use crate::{Caller, Place, Runtime, Summary};
+
+/// More than a guilty agent needs to be found out. Past it, no worker is getting as far as a commit.
+const MAX_FRUITLESS_RESTARTS: u32 = 12;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wait {
+    /// Return when the first is ready, not the last.
+    pub any: bool,
+    pub timeout: Option<Duration>,
+}
+
+type Test = fn(&Tx, &Agent) -> Result<bool>;
+
+impl Runtime {
+    /// Waits until each has ended, is paused or needs a person, and restarts those that are interrupted.
+    pub async fn wait(&self, caller: &Caller, ids: &[String], wait: Wait) -> Result<Vec<Summary>> {
+        let ids = self.find_all(caller, ids, Access::Look).await?;
+        let needs_person: Test =
+            |tx, agent| Ok(crate::inbox::only_waits(agent) && crate::inbox::waiting_on(tx, agent)?.is_some());
+        let obstacles = std::sync::Mutex::new(Vec::new());
+        let one = async |id: Id| match self.until(id, needs_person).await {
+            Err(error) if error.kind == ErrorKind::Usage => {
+                crate::runtime::locked(&obstacles).push((id, format!("it was not restarted: {error}")));
+                Ok(())
+            }
+            waited => waited.map(drop),
+        };
+        let waits = Vec::from_iter(ids.iter().map(|id| Box::pin(one(*id))));
+        let ready = async {
+            if wait.any && !waits.is_empty() {
+                select_all(waits).await.0
+            } else {
+                try_join_all(waits).await.map(drop)
+            }
+        };
+        tokio::time::timeout(wait.timeout.unwrap_or(Duration::MAX), ready).await.unwrap_or(Ok(()))?;
+        let mut summaries = self.summaries(ids.clone()).await?;
+        for (id, obstacle) in crate::runtime::locked(&obstacles).drain(..) {
+            summaries
+                .iter_mut()
+                .filter(|summary| summary.id == id)
+                .for_each(|summary| summary.warnings.push(obstacle.clone()));
+        }
+        Ok(summaries)
+    }
+
+    /// Waits until it has ended or is paused, however long a person takes to answer it.
+    pub async fn join(&self, id: Id) -> Result<Summary> {
+        self.until_at_rest(id).await?;
+        self.summary(id).await
+    }
+
+    pub(crate) async fn until_at_rest(&self, id: Id) -> Result<Agent> {
+        self.until(id, |_, _| Ok(false)).await
+    }
+
+    async fn until(&self, id: Id, is_enough: Test) -> Result<Agent> {
+        let (mut length, mut restarts) = (0, 0);
+        loop {
+            let (agent, is_interrupted) = self.until_undriven(id, is_enough).await?;
+            if !is_interrupted {
+                return Ok(agent);
+            }
+            restarts =
+                if std::mem::replace(&mut length, agent.length) == agent.length { restarts + 1 } else { 0 };
+            if restarts > MAX_FRUITLESS_RESTARTS {
+                let log = self.environment.state_folder.join("workers.log");
+                return Err(Error::system(format!("each worker for {id} dies as it starts"))
+                    .hint(format!("see {}", log.display())));
+            }
+            Box::pin(self.revive(id, Revival::Restart, Place::Detached)).await?;
+        }
+    }
+
+    /// Returns when the agent is at rest or interrupted, or `is_enough`; and whether it is interrupted.
+    pub(crate) async fn until_undriven(&self, id: Id, is_enough: Test) -> Result<(Agent, bool)> {
+        let mut bell = self.store.listen(Topic::Status, id)?;
+        let mut dead = None;
+        loop {
+            let look =
+                move |tx: &Tx| tx.agent(id).and_then(|agent| Ok((is_enough(tx, &agent)?, Box::new(agent))));
+            let (is_enough, agent) = self.store.read(look).await?;
+            let Some(worker) = agent.worker else { return Ok((*agent, false)) };
+            // A worker may finish and exit between our read and our look at its lock, so read again.
+            if dead == Some(worker) {
+                return Ok((*agent, true));
+            }
+            if is_enough && self.is_alive(worker)? {
+                return Ok((*agent, false));
+            }
+            drop(agent);
+            tokio::select! {
+                () = bell.rung() => {}
+                death = self.death(worker) => dead = death.map(|()| Some(worker))?,
+            }
+        }
+    }
+}

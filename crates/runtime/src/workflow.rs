@@ -1,0 +1,223 @@
+//! Starting and resuming workflow runs.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+use subcontract_core::{
+    Contract, Entry, Error, Fate, Id, Kind, Limits, Outcome, Program, Reason, Result, Tool,
+};
+use subcontract_script::{DryRun, Library, Run, Script};
+
+use crate::caller::Access;
+use crate::catalog::Catalog;
+use crate::runtime::blocking;
+use crate::spawn::Draft;
+use crate::{Brief, Caller, Place, Runtime, Terms};
+
+pub const MAX_ARGS_BYTES: usize = 4 << 20;
+const MAX_AGENTS: u32 = 1000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Workflow {
+    /// A file, or the name of a saved workflow.
+    pub script: String,
+    pub args: Option<Value>,
+    /// Complete even if calls failed.
+    pub allow_failures: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SavedWorkflow {
+    pub name: String,
+    pub description: Option<String>,
+    /// A path, or `built-in`.
+    pub source: String,
+    /// Why it cannot be read.
+    pub error: Option<String>,
+}
+
+impl Runtime {
+    fn library(&self, caller: &Caller) -> Library {
+        Library::new(&self.environment, caller.project(), caller.folder())
+    }
+
+    pub async fn workflows(&self, caller: &Caller) -> Result<Vec<SavedWorkflow>> {
+        let library = self.library(caller);
+        let saved = blocking(move || library.list()).await?.into_iter().map(|saved| SavedWorkflow {
+            name: saved.name,
+            source: saved.path.map_or("built-in".into(), |path| path.display().to_string()),
+            description: saved.script.as_ref().ok().map(|script| script.meta().description.clone()),
+            error: saved.script.err().map(|error| error.to_string()),
+        });
+        Ok(saved.collect())
+    }
+
+    async fn find_script(&self, caller: &Caller, name: &str) -> Result<Script> {
+        let (library, name, folder) = (self.library(caller), name.to_owned(), caller.folder().to_owned());
+        blocking(move || library.find(&name, &folder)).await?
+    }
+
+    /// Starts a run and returns at once. The brief's prompt is not used.
+    pub async fn run_workflow(
+        &self,
+        caller: &Caller,
+        workflow: Workflow,
+        brief: Brief,
+        place: Place,
+    ) -> Result<Id> {
+        let script = self.find_script(caller, &workflow.script).await?;
+        let (brief, program) = program(&script, workflow, brief)?;
+        let mut args = program.args.clone().unwrap_or_default();
+        args.sort_all_objects();
+        let key_terms = brief.key_terms(&[("script", script.source()), ("args", &args.to_string())]);
+        if let Some(known) = self.take_up_key(caller, &brief, &key_terms, place).await? {
+            return Ok(known);
+        }
+        let catalog = self.catalog(caller, Vec::new()).await?;
+        let mut draft = self.draft_run(&catalog, &brief)?;
+        subcontract_script::check(&self.pass(&draft.contract, &program)?).await?;
+        draft.identity.key_terms = brief.key.is_some().then_some(key_terms);
+        draft.entries.insert(0, Entry::Program(program));
+        self.store_root(&catalog, &brief, draft, None, place).await
+    }
+
+    /// Runs the script on placeholders: no model is called and no command is run.
+    pub async fn dry_run(&self, caller: &Caller, workflow: Workflow, brief: Brief) -> Result<DryRun> {
+        let script = self.find_script(caller, &workflow.script).await?;
+        let (brief, program) = program(&script, workflow, brief)?;
+        let tools = Tool::ALL.iter().map(ToString::to_string).collect();
+        let run = Run {
+            args: program.args,
+            allow_failures: program.allow_failures,
+            budget: brief.limits.max_tokens,
+            tools,
+            ..Run::new(script, caller.folder().to_owned(), self.library(caller))
+        };
+        subcontract_script::check(&run).await?;
+        let mut dry = subcontract_script::dry_run(run).await?;
+        let mut catalogs = std::collections::HashMap::new();
+        for call in &dry.agents {
+            if !catalogs.contains_key(&call.role_folders) {
+                catalogs.insert(&call.role_folders, self.catalog(caller, call.role_folders.clone()).await?);
+            }
+            let role =
+                call.terms.role.as_ref().map(|role| catalogs[&call.role_folders].roles.find(role).map(drop));
+            if let Some(Err(error)) = role
+                .into_iter()
+                .chain(call.terms.schema.as_ref().map(crate::schema::check))
+                .find(Result::is_err)
+            {
+                dry.ending.outcome =
+                    Some(Outcome::failed(Reason::Script, format!("{}: {error}", call.label)));
+                break;
+            }
+        }
+        Ok(dry)
+    }
+
+    /// A run's contract is the ceiling and the defaults of its calls.
+    fn draft_run(&self, catalog: &Catalog, brief: &Brief) -> Result<Draft> {
+        let mut terms = brief.terms.clone();
+        if let Some(role) = terms.role.take() {
+            terms.read_only |= catalog.roles.find(&role)?.read_only;
+        }
+        if let Some(tools) = crate::resolve::asked_tools(catalog, &terms)? {
+            terms
+                .deny_tools
+                .extend(Tool::ALL.iter().filter(|tool| !tools.contains(tool)).map(ToString::to_string));
+        }
+        let limits = brief.limits.or(Limits {
+            max_agents: catalog.settings.limits.max_agents.or(Some(MAX_AGENTS)),
+            ..Limits::default()
+        });
+        let terms = Terms { tools: None, toolset: None, ..terms };
+        let mut draft = self.draft_root(catalog, &Brief { terms, limits, ..brief.clone() }, None)?;
+        (draft.identity.kind, draft.identity.role) = (Kind::Run, "workflow".into());
+        Ok(draft)
+    }
+
+    /// Goes on with an edited script. Only the calls that it changes are made again.
+    pub async fn resume_with_script(
+        &self,
+        caller: &Caller,
+        id: &str,
+        script: &str,
+        limits: Limits,
+        place: Place,
+    ) -> Result<Id> {
+        let run = self.find(caller, id, Access::Act).await?;
+        if run.kind != Kind::Run {
+            return Err(Error::usage(format!(
+                "{} is an agent, and only a workflow run has a script",
+                run.id
+            )));
+        }
+        crate::lineage::check_whole(&run)?;
+        let (id, script) = (run.id, self.find_script(caller, script).await?);
+        let records = self.store.read(move |tx| tx.records(id, 0..u64::MAX)).await?;
+        let program = Program {
+            file: script.file().into(),
+            path: script.path().map(PathBuf::from),
+            source: script.source().into(),
+            ..program_of(&records)?
+        };
+        subcontract_script::check(&self.pass(&*self.contract(&run.contract).await?, &program)?).await?;
+        if self.status(&run)? == subcontract_core::Status::Interrupted {
+            // Or calls that the new script no longer makes would start again.
+            self.halt(&[id], Outcome::paused(Reason::User)).await?;
+        }
+        let run = self.store.read(move |tx| tx.agent(id)).await?;
+        self.resume_agent(&run, limits, vec![Entry::Program(program)], place).await.map(|()| id)
+    }
+
+    pub(crate) fn pass(&self, contract: &Contract, program: &Program) -> Result<Run> {
+        let script = Script::parse(&program.file, program.path.clone(), &program.source)?;
+        let folder = contract.start_folder();
+        let library = Library::new(&self.environment, &contract.project, &folder);
+        Ok(Run {
+            args: program.args.clone(),
+            allow_failures: program.allow_failures,
+            tools: contract.authority.tools.iter().map(ToString::to_string).collect(),
+            ..Run::new(script, folder, library)
+        })
+    }
+}
+
+pub(crate) fn check_resumable(run: &subcontract_store::Agent) -> Result<()> {
+    if run.kind == Kind::Run && run.standing.work.fate == Some(Fate::Discarded) {
+        return Err(Error::conflict(format!("the files of {} were discarded, so it cannot go on", run.id))
+            .hint("start a new run"));
+    }
+    Ok(())
+}
+
+/// The script that a run's journal names last.
+pub(crate) fn program_of(records: &[subcontract_store::Record]) -> Result<Program> {
+    let program = records.iter().rev().find_map(|record| match &record.entry {
+        Entry::Program(program) => Some(program.clone()),
+        _ => None,
+    });
+    program.ok_or_else(|| Error::system("the run's script cannot be read from its journal"))
+}
+
+fn program(script: &Script, workflow: Workflow, brief: Brief) -> Result<(Brief, Program)> {
+    let Terms { schema, flow, council, role, .. } = &brief.terms;
+    if schema.is_some() || flow.is_some() || council.is_some() {
+        return Err(Error::usage("--schema, --flow and --council are terms of one agent, and not of a run"));
+    }
+    if workflow.args.as_ref().is_some_and(|args| args.to_string().len() > MAX_ARGS_BYTES) {
+        return Err(Error::usage(format!("the args are larger than {} MiB", MAX_ARGS_BYTES >> 20)));
+    }
+    let program = Program {
+        file: script.file().into(),
+        path: script.path().map(PathBuf::from),
+        source: script.source().into(),
+        args: workflow.args,
+        role: role.clone(),
+        allow_failures: workflow.allow_failures,
+    };
+    let name = Some(script.meta().name.as_str()).filter(|name| !name.trim().is_empty()).unwrap_or("workflow");
+    let brief = Brief { prompt: name.to_owned(), ..brief };
+    brief.check().map(|()| (brief, program))
+}
