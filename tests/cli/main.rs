@@ -1,1 +1,18 @@
+//! The real binary, real git and real SQLite, against a scripted model over real HTTP.
 
+mod agent;
+mod delegation;
+mod teams;
+mod workflows;
+mod workspaces;
+
+use subcontract_testkit::{Cli, Server};
+
+/// A scratch project and home, with no model.
+fn bare() -> Cli {
+    Cli::new(env!("CARGO_BIN_EXE_subcontract"))
+}
+
+fn cli(model: &Server) -> Cli {
+    bare().model(model)
+}

@@ -1,0 +1,1 @@
+//! Context, mail, councils and flows.
