@@ -2,6 +2,10 @@
 
 mod agent;
 mod delegation;
+mod executors;
+mod http;
+mod mcp_client;
+mod mcp_server;
 mod teams;
 mod workflows;
 mod workspaces;

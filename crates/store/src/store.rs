@@ -22,8 +22,10 @@ pub struct Store {
 
 struct Job {
     writes: bool,
-    work: Box<dyn FnOnce(Result<&Tx>) -> Done + Send>,
+    work: Work,
 }
+
+type Work = Box<dyn FnOnce(Result<&Tx>) -> Done + Send>;
 
 struct Done {
     succeeded: bool,

@@ -94,12 +94,12 @@ impl Driver {
             ))
         } else if writes && !self.phase_may_write() {
             Some(format!("`{tool}` is not allowed in this phase. Close it with `phase` first."))
-        } else if let Some(council) = contract.team.council.as_ref().filter(|_| tool == Tool::Task) {
-            Some(format!(
-                "You have a seat in the council {council}: work with your peers instead of delegating."
-            ))
         } else {
-            None
+            contract.team.council.as_ref().filter(|_| tool == Tool::Task).map(|council| {
+                format!(
+                    "You have a seat in the council {council}: work with your peers instead of delegating."
+                )
+            })
         };
         if let Some(refusal) = refusal {
             return Err(ToolResult::denied(refusal));

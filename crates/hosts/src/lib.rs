@@ -1,0 +1,1 @@
+//! Other coding agents as Subcontract's executors and callers.

@@ -1,0 +1,1 @@
+//! Subcontract over MCP and HTTP, and its web page.
