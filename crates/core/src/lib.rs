@@ -36,6 +36,8 @@ pub use limits::Limits;
 pub use message::{Call, Failure, FailureClass, Image, Reply, Stop, ToolResult};
 pub use model::{Api, Effort, Endpoint, Model, Price, Rates};
 pub use next::{Action, Request};
+#[doc(hidden)]
+pub use schemars;
 pub use scope::Scope;
 pub use secret::is_secret;
 pub use snapshot::Snapshot;

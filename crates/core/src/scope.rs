@@ -8,7 +8,7 @@ use crate::{Context, Error, Result};
 
 /// The paths that an agent may change. Each ancestor that named a scope adds a layer of
 /// gitignore patterns, and a path must match them all, so a scope can only narrow.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "Vec<Vec<String>>", into = "Vec<Vec<String>>")]
 pub struct Scope(Vec<Layer>);
 

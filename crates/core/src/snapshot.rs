@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A project's or workspace's files at one moment.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Snapshot {
     pub commit: String,
     /// Equal for equal files, whenever and wherever they were captured.

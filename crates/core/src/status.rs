@@ -64,7 +64,7 @@ named_enum! {
 }
 
 /// How an agent came, or is to come, to rest.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Outcome {
     pub status: Status,
     pub reason: Option<Reason>,
@@ -119,7 +119,7 @@ pub struct Work {
 }
 
 /// What became of an agent's changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     /// They are in the user's files.

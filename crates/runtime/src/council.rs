@@ -12,7 +12,7 @@ use crate::{Caller, Runtime};
 /// An agent that joins late gets the newest notes that fit into this.
 const BACKLOG_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CouncilSummary {
     pub name: String,
     pub chair: Option<String>,
@@ -20,7 +20,7 @@ pub struct CouncilSummary {
     pub seats: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct NoteSummary {
     pub number: u64,
     pub seat: String,

@@ -10,7 +10,7 @@ use subcontract_store::{Remains, Timestamp, Tx};
 use crate::summary::timestamp;
 use crate::{Runtime, Summary, UsageSummary};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Details {
     #[serde(flatten)]
     pub summary: Summary,
@@ -35,7 +35,7 @@ pub struct Details {
     pub progress: Option<Progress>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct ContractSummary {
     pub tools: ToolSet,
     pub effort: Option<Effort>,
@@ -55,7 +55,7 @@ pub struct ContractSummary {
     pub council: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct LimitsSummary {
     pub max_steps: Option<u32>,
     pub max_cost: Option<f64>,
@@ -67,7 +67,7 @@ pub struct LimitsSummary {
     pub concurrency: Option<u32>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct PhaseSummary {
     pub name: String,
     pub status: PhaseStatus,
@@ -77,7 +77,7 @@ pub struct PhaseSummary {
     pub duration_ms: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AssignmentUsage {
     /// Counts from 1.
     pub assignment: u32,

@@ -30,7 +30,7 @@ const CAPABILITIES: &[&str] = &[
     "flows",
 ];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Diagnosis {
     pub version: &'static str,
     pub capabilities: &'static [&'static str],
@@ -46,8 +46,9 @@ pub struct Diagnosis {
     pub problems: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct SandboxSummary {
+    #[schemars(with = "String")]
     pub tier: Tier,
     pub enforces: String,
     /// Each better tier, and why it is not used.

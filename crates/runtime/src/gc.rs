@@ -10,7 +10,7 @@ use subcontract_store::{Agent, Filter, Remains, Timestamp, Tx};
 use crate::Runtime;
 use crate::runtime::acquire;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Collected {
     pub freed_bytes: u64,
     pub removed_transcripts: usize,

@@ -12,7 +12,7 @@ use crate::{Runtime, UsageSummary};
 /// Entries read at a time, so that a long journal is never all in memory.
 const PAGE: u64 = 500;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Event {
     /// Its place in the journal. It grows, with gaps.
     pub position: u64,
@@ -21,7 +21,7 @@ pub struct Event {
     pub what: Happening,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Happening {
     Forked {
@@ -76,7 +76,7 @@ pub enum Happening {
     Resumed,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CallSummary {
     pub id: String,
     pub tool: String,

@@ -7,7 +7,7 @@ use subcontract_core::{Environment, Result, Tool};
 use crate::Caller;
 use crate::resolve::{BY_CONTRACT, WRITING};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct RoleSummary {
     pub name: String,
     pub description: String,

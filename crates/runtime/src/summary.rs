@@ -10,7 +10,7 @@ use crate::control::UNSETTLED;
 use crate::{Caller, Runtime};
 
 /// An agent or a run, as every interface shows it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Summary {
     pub id: Id,
     pub kind: Kind,
@@ -52,7 +52,7 @@ pub struct Summary {
 }
 
 /// `None` is unknown, which is not zero.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, schemars::JsonSchema)]
 pub struct UsageSummary {
     pub requests: u64,
     /// Cached tokens included.

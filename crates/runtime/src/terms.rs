@@ -12,7 +12,7 @@ const MAX_KEY_BYTES: usize = 512;
 const TITLE_BYTES: usize = 120;
 
 /// Whatever is left out comes from the role, the parent or the configuration.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Terms {
     pub role: Option<String>,

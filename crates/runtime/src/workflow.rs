@@ -27,7 +27,7 @@ pub struct Workflow {
     pub allow_failures: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct SavedWorkflow {
     pub name: String,
     pub description: Option<String>,

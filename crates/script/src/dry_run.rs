@@ -24,7 +24,7 @@ pub struct DryRun {
     pub agents: Vec<AgentCall>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct CallGroup {
     pub phase: Option<String>,
     /// `None` is the role's or the run's.

@@ -8,7 +8,7 @@ use subcontract_core::{Id, Reason, Snapshot, Usage, named_enum};
 use crate::{Attempt, CallError, CallKind, CallResult, End, Record};
 
 /// The latest pass over the script. Calls that it no longer makes are left out.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Progress {
     /// Those of `meta`, then the others as they came up.
     pub phases: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Progress {
     endings: HashMap<String, (u32, CallStanding)>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CallProgress {
     /// The spawn key of its latest attempt.
     pub key: String,
@@ -44,7 +44,7 @@ pub struct CallProgress {
     pub standing: CallStanding,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CallStanding {
     pub state: CallState,
     /// Known once it has ended. Until then the spawn key finds it.
@@ -65,7 +65,7 @@ named_enum! {
 }
 
 /// A call that failed, or, without a label, an error that was kept from the script.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct RunFailure {
     pub label: Option<String>,
     pub phase: Option<String>,
