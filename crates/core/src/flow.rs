@@ -83,10 +83,20 @@ impl Flow {
         self.phases().get(records.iter().take_while(|record| record.has_ended()).count())
     }
 
+    /// The phase that has this use.
+    pub fn phase(self, wanted: PhaseUse) -> Option<&'static Phase> {
+        self.phases().iter().find(|phase| matches!(phase.task, PhaseTask::Agent(_, used) if used == wanted))
+    }
+
+    /// The lessons in these records, whichever flow they are of.
+    pub fn lessons(records: &[PhaseRecord]) -> Option<&str> {
+        Self::ALL.iter().find_map(|flow| flow.output(records, PhaseUse::Lessons))
+    }
+
     /// The output of the phase that has this use.
     pub fn output(self, records: &[PhaseRecord], wanted: PhaseUse) -> Option<&str> {
-        let is_wanted = |phase: &Phase| matches!(phase.task, PhaseTask::Agent(_, used) if used == wanted);
-        records.get(self.phases().iter().position(is_wanted)?)?.output.as_deref()
+        let name = self.phase(wanted)?.name;
+        records.iter().find(|record| record.name == name)?.output.as_deref()
     }
 
     /// `records`, followed by the phases that have not begun.

@@ -15,6 +15,8 @@ const CHUNK_BYTES: usize = 16 * 1024;
 /// What a provider adds to a prompt: its chat template and its instructions on tool use.
 const HIDDEN_TOKENS: u64 = 1000;
 const LONGEST_CACHE_KEY: usize = 64;
+/// In bytes. A shorter shared start is not given a message of its own.
+const WORTH_A_MARK: usize = 2000;
 
 #[derive(Clone)]
 pub struct History {
@@ -49,6 +51,17 @@ impl History {
     pub fn push_user(&mut self, text: &str) {
         self.append(&self.wire().user(wire::or_filler(text, "(empty message)")));
         self.tails[1] = Some(self.length);
+    }
+
+    /// A first message whose start, `shared`, other agents send too. Anthropic caches only up to a
+    /// mark at the end of a block; the others find a common start by themselves.
+    pub fn push_opening(&mut self, shared: &str, own: &str) {
+        if self.model().endpoint.api != Api::Anthropic || self.length > 0 || shared.len() < WORTH_A_MARK {
+            return self.push_user(&[shared, own].concat());
+        }
+        self.push_user(shared);
+        self.tails.swap(0, 1);
+        self.push_user(own.trim_start());
     }
 
     /// Without `with_reasoning`, only the text and the calls are sent back: any provider takes those.

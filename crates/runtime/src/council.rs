@@ -5,12 +5,14 @@ use subcontract_core::{Contract, Error, Id, Result, Speaker};
 use subcontract_store::{Council, Identity, Letter, Note, Seat, Topic, Tx};
 
 use crate::caller::checked_name;
-use crate::mail::{check_text, quoted};
+use crate::mail::{MAX_UNREAD_BYTES, check_text, quoted};
 use crate::summary::timestamp;
 use crate::{Caller, Runtime};
 
 /// An agent that joins late gets the newest notes that fit into this.
-const BACKLOG_BYTES: usize = 64 << 10;
+const BACKLOG_BYTES: usize = 128 << 10;
+/// About what `quoted` adds to a note.
+const WRAPPING_BYTES: usize = 128;
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CouncilSummary {
@@ -42,8 +44,14 @@ pub(crate) fn seat_agent(tx: &Tx, agent: &Identity, contract: &Contract) -> Resu
     let Some(name) = contract.team.council.clone() else { return Ok(()) };
     let council = Council { project: agent.project.clone(), name };
     tx.take_seat(&council, &seat_of(agent), Some(agent.id))?;
-    let seats = tx.seats(&council)?;
-    seats.iter().filter(|seat| seat.agent == Some(agent.id)).try_for_each(|seat| catch_up(tx, &council, seat))
+    catch_up_agent(tx, agent.id)
+}
+
+/// Mails the agent, if it has a seat, the notes that it has missed.
+pub(crate) fn catch_up_agent(tx: &Tx, agent: Id) -> Result<()> {
+    let Some(council) = tx.council_of(agent)? else { return Ok(()) };
+    let seat = tx.seats(&council)?.into_iter().find(|seat| seat.agent == Some(agent));
+    seat.map_or(Ok(()), |seat| catch_up(tx, &council, &seat))
 }
 
 pub(crate) fn write_note(tx: &Tx, council: &Council, seat: &str, text: &str) -> Result<Note> {
@@ -51,13 +59,16 @@ pub(crate) fn write_note(tx: &Tx, council: &Council, seat: &str, text: &str) -> 
     tx.seats(council)?.iter().try_for_each(|seat| catch_up(tx, council, seat)).map(|()| note)
 }
 
-/// Mails a seated agent the notes of others that it has not had.
+/// Mails a seated agent the notes of others that it has not had. They wait while its mailbox is full.
 fn catch_up(tx: &Tx, council: &Council, seat: &Seat) -> Result<()> {
     let Some(agent) = seat.agent else { return Ok(()) };
+    if tx.unread_bytes(agent)? >= MAX_UNREAD_BYTES {
+        return Ok(());
+    }
     let notes = tx.notes(council, seat.heard)?;
     let mut bytes = 0;
     let too_old = notes.iter().rposition(|note| {
-        bytes += note.text.len();
+        bytes += note.text.len() + WRAPPING_BYTES;
         bytes > BACKLOG_BYTES
     });
     if let Some(index) = too_old {

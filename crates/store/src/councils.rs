@@ -59,6 +59,12 @@ impl Tx<'_> {
         )
     }
 
+    /// The council in which the agent is present.
+    pub fn council_of(&self, agent: Id) -> Result<Option<Council>> {
+        let sql = "SELECT project, council FROM seats WHERE agent = ?1 AND joined IS NOT NULL";
+        Ok(self.optional(sql, &[&agent])?.map(|(project, name)| Council { project, name }))
+    }
+
     /// One who is present keeps their place; one who had left goes to the end.
     pub fn take_seat(&self, council: &Council, seat: &str, agent: Option<Id>) -> Result<()> {
         self.execute(
@@ -72,7 +78,9 @@ impl Tx<'_> {
 
     pub fn leave_seat(&self, council: &Council, seat: &str) -> Result<()> {
         let sql = "UPDATE seats SET joined = NULL WHERE project = ?1 AND council = ?2 AND seat = ?3";
-        self.execute(sql, &[&council.project, &council.name, &seat]).map(drop)
+        self.execute(sql, &[&council.project, &council.name, &seat])?;
+        let first = self.seats(council)?.into_iter().find_map(|seat| seat.agent);
+        first.map_or(Ok(()), |agent| self.break_deadlock(agent))
     }
 
     pub fn mark_heard(&self, council: &Council, seat: &str, note: u64) -> Result<()> {

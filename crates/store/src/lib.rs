@@ -7,6 +7,7 @@ mod agents;
 mod bells;
 mod claims;
 mod councils;
+mod deadlocks;
 mod inbox;
 mod journal;
 mod ledger;

@@ -1,10 +1,10 @@
 //! Words on their way to an agent.
 
 use serde::{Deserialize, Serialize};
-use subcontract_core::{Id, Result, Speaker};
+use subcontract_core::{Id, Result, Speaker, Status};
 
 use crate::sql::{Json, Tx};
-use crate::{Identity, Topic};
+use crate::{Agent, Identity, Topic};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Letter {
@@ -21,10 +21,11 @@ impl Letter {
 }
 
 impl Tx<'_> {
+    /// A letter's position is the size of the mailbox with it, so that one look-up gives that size.
     pub fn post(&self, recipient: Id, letter: &Letter) -> Result<()> {
         let sql =
-            "INSERT INTO mail SELECT ?1, coalesce(max(position), 0) + 1, ?2 FROM mail WHERE recipient = ?1";
-        self.execute(sql, &[&recipient, &Json(letter)])?;
+            "INSERT INTO mail SELECT ?1, coalesce(max(position), 0) + ?2, ?3 FROM mail WHERE recipient = ?1";
+        self.execute(sql, &[&recipient, &(letter.text.len().max(1) as u64), &Json(letter)])?;
         self.ring(Topic::Control, recipient);
         Ok(())
     }
@@ -36,7 +37,7 @@ impl Tx<'_> {
         Ok(letters.into_iter().map(|Json(letter)| letter).collect())
     }
 
-    pub fn count_mail(&self, recipient: Id) -> Result<u64> {
+    pub fn unread_bytes(&self, recipient: Id) -> Result<u64> {
         let sql = "SELECT coalesce(max(position), 0) FROM mail WHERE recipient = ?1";
         self.one(sql, &[&recipient])
     }
@@ -52,18 +53,58 @@ impl Tx<'_> {
         Ok(letters)
     }
 
+    /// The agent's siblings, oldest first, with their stored status.
+    pub fn siblings(&self, agent: &Identity) -> Result<Vec<(Id, Status)>> {
+        self.all(
+            "SELECT id, status FROM agents WHERE parent = ?1 AND id <> ?2 AND remains <> 'deleted'
+             ORDER BY created_at",
+            &[&agent.parent, &agent.id],
+        )
+    }
+
+    /// The parent, siblings and children of the agent that have this name, or an id that starts so.
+    pub fn relatives_named(&self, agent: &Identity, name: &str) -> Result<Vec<Agent>> {
+        let mut found = self.agents_where(
+            "parent IN (?1, ?2) AND name IS NOT NULL AND lower(name) = lower(?3)",
+            &[&agent.id, &agent.parent, &name],
+        )?;
+        found.extend(self.agents_where("id = ?1 AND lower(name) = lower(?2)", &[&agent.parent, &name])?);
+        if found.is_empty() && name.len() >= 4 {
+            found = self.agents_with_prefix(&name.to_ascii_lowercase())?;
+            found.truncate(usize::from(found.len() == 1));
+        }
+        let is_sibling = |other: &Agent| other.parent.is_some() && other.parent == agent.parent;
+        let is_relative = |other: &Agent| {
+            is_sibling(other) || other.parent == Some(agent.id) || agent.parent == Some(other.id)
+        };
+        found.retain(|other| other.id != agent.id && is_relative(other));
+        Ok(found)
+    }
+
     /// Notes that the agent has changed a file. The first time, returns the other agents of its
-    /// project and session that have changed it too and are still at work.
+    /// project and session that have changed it too and are still at work. An ancestor whose
+    /// present files the agent started from is no rival.
     pub fn touch(&self, agent: &Identity, path: &str) -> Result<Vec<Id>> {
         if self.execute("INSERT INTO touches VALUES (?1, ?2) ON CONFLICT DO NOTHING", &[&agent.id, &path])?
             == 0
         {
             return Ok(Vec::new());
         }
-        self.all(
+        let mut rivals: Vec<Id> = self.all(
             "SELECT id FROM touches JOIN agents ON id = agent
              WHERE path = ?2 AND id <> ?1 AND project = ?3 AND session = ?4 AND worker IS NOT NULL LIMIT 20",
             &[&agent.id, &path, &agent.project, &agent.session],
-        )
+        )?;
+        if !rivals.is_empty() {
+            for link in self.ancestry(agent.id)?.windows(2) {
+                let (base, files) =
+                    (self.agent(link[0])?.standing.work.base, self.agent(link[1])?.standing.work.files);
+                if base.map(|base| base.tree) != files.map(|files| files.tree) {
+                    break;
+                }
+                rivals.retain(|rival| *rival != link[1]);
+            }
+        }
+        Ok(rivals)
     }
 }

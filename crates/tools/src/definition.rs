@@ -67,6 +67,7 @@ fn terms(tool: Tool) -> (&'static str, Parameters, Parameters) {
                 ("scope", Texts),
                 ("check", Text),
                 ("lock", Text),
+                ("flow", Text),
                 ("max_steps", Integer),
                 ("background", Boolean),
                 ("continue_from", Text),

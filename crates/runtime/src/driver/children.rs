@@ -47,9 +47,9 @@ impl Driver {
     /// `None` on a halt.
     pub(super) async fn await_children(&mut self, awaited: Awaited<'_>) -> Result<Option<Woken>> {
         let Awaited { children, mail, timeout } = awaited;
+        let longest = timeout.or(mail.then_some(MAIL_TIMEOUT));
         let (runtime, store, agent, root) =
             (self.runtime.clone(), self.runtime.store.clone(), self.agent.id, self.agent.root);
-        let can_deadlock = self.contract.team.council.is_none();
         let is_asked = move |tx: &Tx| {
             Ok(tx
                 .open_items(Some(root))?
@@ -57,11 +57,10 @@ impl Driver {
                 .any(|item| item.addressee == Some(agent))
                 .then_some(Woken::Asked))
         };
-        let has_mail = move |tx: &Tx| {
-            Ok(tx.mail(agent)?.iter().any(|letter| !letter.is_notice()).then_some(Woken::Mail))
+        let has_mail = move |tx: &Tx| match tx.unread_bytes(agent)? {
+            0 => Ok((tx.agent(agent)?.status != Status::Waiting).then_some(Woken::Deadlock)),
+            _ => Ok(Some(Woken::Mail)),
         };
-        let is_stuck =
-            move |tx: &Tx| Ok(super::talk::all_wait_for_each_other(tx, root)?.then_some(Woken::Deadlock));
         let woken = async {
             tokio::select! {
                 biased;
@@ -70,14 +69,16 @@ impl Driver {
                 }
                 woken = store.first(Topic::Control, agent, has_mail), if mail => woken,
                 woken = store.first(Topic::Status, agent, is_asked) => woken,
-                woken = store.first(Topic::Tree, root, is_stuck), if mail && can_deadlock => woken,
-                () = async { match timeout { Some(time) => tokio::time::sleep(time).await, None => pending().await } } => {
+                () = async { match longest { Some(time) => tokio::time::sleep(time).await, None => pending().await } } => {
                     Ok(Woken::TimedOut)
                 }
             }
         };
         let reason = if mail { Reason::Message } else { Reason::Children };
-        let awaits = (mail || timeout.is_none()).then(|| children.to_vec());
+        // An agent on its own that gives a time can only be waiting for the user.
+        let is_alone = self.agent.parent.is_none() && !self.has_children && self.council().is_none();
+        let can_deadlock = timeout.is_none() || mail && !is_alone;
+        let awaits = can_deadlock.then(|| children.to_vec());
         let woken = self.wait_for(reason, awaits, woken).await?;
         // Children that were halted with this agent may be at rest before it has heard of the halt.
         self.journal.set_status(Status::Queued, None, None);
@@ -149,8 +150,7 @@ impl Driver {
         }
         let mail = arguments.mail == Some(true) || children.is_empty();
         let timeout = arguments.timeout_s.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let awaited =
-            Awaited { children: &children, mail, timeout: timeout.or(mail.then_some(MAIL_TIMEOUT)) };
+        let awaited = Awaited { children: &children, mail, timeout };
         let Some(woken) = self.await_children(awaited).await? else { return Ok(None) };
         let why = match woken {
             Woken::AllAtRest => None,

@@ -47,6 +47,9 @@ impl Commit<'_> {
     pub fn deliver_mail(&mut self) -> Result<bool> {
         let letters = self.tx.take_mail(self.agent)?;
         let any = !letters.is_empty();
+        if any {
+            crate::council::catch_up_agent(self.tx, self.agent)?;
+        }
         self.entries
             .extend(letters.into_iter().map(|letter| Entry::Told { by: letter.by, text: letter.text }));
         Ok(any)

@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::Value;
-use subcontract_core::{Entry, Id, Reason, Result, Speaker, Status, ToolResult, text};
+use subcontract_core::{Entry, Id, Kind, Result, Speaker, Status, ToolResult, text};
 use subcontract_store::{Agent, Answer, Council, Identity, Letter, Tx};
 
 use super::Driver;
 use super::calls::{Allowed, arguments};
-use super::children::named;
-use crate::mail::{MAX_LETTER_BYTES, MAX_UNREAD};
+use crate::mail::{MAX_LETTER_BYTES, MAX_UNREAD_BYTES};
 
 const SENDS_A_MINUTE: usize = 60;
 const TYPES: [&str; 3] = ["request", "update", "result"];
@@ -37,53 +36,43 @@ pub(super) fn letter(sender: &Identity, relation: &str, kind: Option<&str>, text
     Letter { by: Speaker::Agent(sender.id), text: crate::mail::quoted(&attributes, text) }
 }
 
-pub(super) fn siblings(tx: &Tx, agent: &Identity) -> Result<Vec<Agent>> {
-    let mut siblings = agent.parent.map(|parent| tx.children(parent)).transpose()?.unwrap_or_default();
-    siblings.retain(|sibling| sibling.id != agent.id);
-    Ok(siblings)
-}
-
-/// Whether nobody in the tree can go on, unless those who wait for mail give up.
-pub(super) fn all_wait_for_each_other(tx: &Tx, root: Id) -> Result<bool> {
-    let unsettled = tx.unsettled(root)?;
-    let is_unsettled = |id: &Id| unsettled.iter().any(|agent| agent.id == *id);
-    for agent in unsettled.iter().filter(|agent| agent.kind == subcontract_core::Kind::Agent) {
-        let is_stuck = agent.status == Status::Waiting
-            && match (agent.reason, &agent.awaits) {
-                (Some(Reason::Children), Some(children)) => children.iter().any(is_unsettled),
-                (Some(Reason::Message), Some(children)) => {
-                    (children.is_empty() || children.iter().any(is_unsettled))
-                        && tx.mail(agent.id)?.iter().all(Letter::is_notice)
-                }
-                (Some(Reason::Lock), _) => true,
-                _ => false,
-            };
-        if !is_stuck {
-            return Ok(false);
+/// The agent's siblings, or the other agents of its council.
+pub(super) fn peers_of(tx: &Tx, agent: &Identity) -> Result<Vec<Agent>> {
+    let mut peers = match (agent.parent, tx.council_of(agent.id)?) {
+        (Some(parent), _) => tx.children(parent)?,
+        (None, Some(council)) => {
+            let seated = tx.seats(&council)?.into_iter().filter_map(|seat| seat.agent);
+            seated.map(|id| tx.agent(id)).collect::<Result<_>>()?
         }
-    }
-    Ok(true)
+        (None, None) => Vec::new(),
+    };
+    peers.retain(|peer| peer.id != agent.id);
+    Ok(peers)
 }
 
 impl Driver {
-    fn council(&self) -> Option<Council> {
+    pub(super) fn council(&self) -> Option<Council> {
         self.contract.team.council.clone().map(|name| Council { project: self.agent.project.clone(), name })
     }
 
     pub(super) async fn peers(&mut self) -> Result<Option<ToolResult>> {
         let (agent, council) = (self.agent.clone(), self.council());
         let read = move |tx: &Tx| {
-            Ok((siblings(tx, &agent)?, council.map(|council| tx.seats(&council)).transpose()?))
+            Ok((peers_of(tx, &agent)?, council.map(|council| tx.seats(&council)).transpose()?))
         };
-        let (siblings, seats) = self.runtime.store.read(read).await?;
+        let (mut siblings, seats) = self.runtime.store.read(read).await?;
+        // If the list is cut, those who can still be reached stay.
+        siblings.sort_by_key(|sibling| sibling.status.has_ended());
         let mut lines = String::new();
         for sibling in siblings {
-            let scope = &self.runtime.contract(&sibling.contract).await?.authority.scope;
+            let authority = &self.runtime.contract(&sibling.contract).await?.authority;
+            let scope = if authority.read_only { "read-only".into() } else { authority.scope.to_string() };
             let name = sibling.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
             let phase = sibling
                 .standing
                 .phases
-                .last()
+                .iter()
+                .rfind(|phase| phase.status != subcontract_core::PhaseStatus::Skipped)
                 .map(|phase| format!("; phase: {}", phase.name))
                 .unwrap_or_default();
             let status = self.runtime.status(&sibling)?;
@@ -127,8 +116,9 @@ impl Driver {
         let (agent, council, number) = (self.agent.clone(), self.council(), call.number);
         // The letters and the call's result are one transaction, so that nothing is sent twice.
         self.commit_with(move |commit| {
+            let is_named = |name: &str| name.eq_ignore_ascii_case(to.trim());
             let result = match council
-                .filter(|council| ["council", "siblings", &council.name].contains(&to.trim()))
+                .filter(|council| ["council", "siblings", &council.name].into_iter().any(is_named))
             {
                 Some(council) => {
                     crate::council::write_note(commit, &council, &crate::council::seat_of(&agent), &text)?;
@@ -143,43 +133,47 @@ impl Driver {
     }
 }
 
-fn deliver(tx: &Tx, sender: &Identity, to: &str, kind: Option<&str>, text: &str) -> Result<ToolResult> {
-    let parent = sender.parent.map(|parent| tx.agent(parent)).transpose()?;
-    let parent = parent.filter(|parent| parent.kind == subcontract_core::Kind::Agent);
-    let recipients = match &*to.to_ascii_lowercase() {
-        "parent" => Vec::from_iter(parent),
-        "siblings" => siblings(tx, sender)?,
-        _ => Vec::from_iter(named(
-            [siblings(tx, sender)?, tx.children(sender.id)?, Vec::from_iter(parent)].concat(),
-            to,
-        )),
+/// Whom `to` names, and what the sender is to them.
+fn recipients(tx: &Tx, sender: &Identity, to: &str) -> Result<(Vec<(Id, Status)>, &'static str)> {
+    let named = match &*to.to_ascii_lowercase() {
+        "siblings" => return Ok((tx.siblings(sender)?, "sibling")),
+        "parent" => sender.parent.map(|parent| tx.agent(parent)).transpose()?,
+        _ => (tx.relatives_named(sender, to)?.into_iter())
+            .max_by_key(|agent| (!agent.status.has_ended(), agent.depth, agent.created_at)),
     };
+    let Some(named) = named.filter(|agent| agent.kind == Kind::Agent) else { return Ok((Vec::new(), "")) };
+    let relation = match named.depth.cmp(&sender.depth) {
+        std::cmp::Ordering::Less => "child",
+        std::cmp::Ordering::Equal => "sibling",
+        std::cmp::Ordering::Greater => "parent",
+    };
+    Ok((vec![(named.id, named.status)], relation))
+}
+
+fn deliver(tx: &Tx, sender: &Identity, to: &str, kind: Option<&str>, text: &str) -> Result<ToolResult> {
+    let (recipients, relation) = recipients(tx, sender, to)?;
     if recipients.is_empty() {
         return Ok(ToolResult::denied(format!(
-            "Nothing was sent: `{}` is not your parent, a sibling or a child. `peers` lists your siblings.",
+            "Nothing was sent: `{}` names no parent, sibling or child of yours. `peers` lists your siblings.",
             text::head(to, 100)
         )));
     }
-    let questions = tx.open_items(Some(sender.root))?;
+    let questions = if relation == "parent" { tx.open_items(Some(sender.root))? } else { Vec::new() };
+    let letter = letter(sender, relation, kind, text);
     let (mut sent, mut ended, mut full) = (Vec::new(), Vec::new(), Vec::new());
-    for recipient in &recipients {
+    for (recipient, status) in recipients {
         let question =
-            questions.iter().find(|item| item.agent == recipient.id && item.addressee == Some(sender.id));
-        let relation = match recipient.depth.cmp(&sender.depth) {
-            std::cmp::Ordering::Less => "child",
-            std::cmp::Ordering::Equal => "sibling",
-            std::cmp::Ordering::Greater => "parent",
-        };
-        let list = if recipient.status.has_ended() {
+            questions.iter().find(|item| item.agent == recipient && item.addressee == Some(sender.id));
+        let list = if status.has_ended() {
             &mut ended
         } else if let Some(question) = question {
             tx.answer_item(question, &Answer::Text(text.to_owned())).map(|()| &mut sent)?
-        } else if tx.count_mail(recipient.id)? >= MAX_UNREAD {
+        } else if tx.unread_bytes(recipient)? >= MAX_UNREAD_BYTES {
             &mut full
         } else {
-            tx.post(recipient.id, &letter(sender, relation, kind, text)).map(|()| &mut sent)?
+            tx.post(recipient, &letter).map(|()| &mut sent)?
         };
-        list.push(recipient.id);
+        list.push(recipient);
     }
     let outcomes = [
         (&sent, "Sent to"),

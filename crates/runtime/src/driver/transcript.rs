@@ -4,6 +4,8 @@ use subcontract_core::{Call, Contract, Entry, FailureClass, ToolResult, Usage, t
 use subcontract_model::History;
 use subcontract_store::Record;
 
+const CONTEXT_END: &str = "</context>";
+
 pub(super) struct Transcript {
     pub history: History,
     /// The calls of the last reply, until all have their results.
@@ -54,7 +56,11 @@ impl Transcript {
         match entry {
             Entry::Assigned { preamble, prompt, .. } => {
                 self.close_calls();
-                self.history.push_user(&opening(preamble, prompt));
+                let opening = opening(preamble, prompt);
+                // Siblings have the same context, and may have different terms.
+                let shared = preamble.rfind(CONTEXT_END).map_or(0, |start| start + CONTEXT_END.len());
+                let (shared, own) = opening.split_at(shared);
+                self.history.push_opening(shared, own);
             }
             Entry::Told { text, .. } | Entry::Rejected { text, .. } if self.open.is_empty() => {
                 self.history.push_user(text);
