@@ -1,6 +1,6 @@
 use serde_json::Value;
 use subcontract_core::{Fate, Result, text};
-use subcontract_runtime::{Event, Happening};
+use subcontract_runtime::{CallSummary, Event, Happening};
 
 use crate::app::App;
 use crate::output::{self, Exit};
@@ -49,18 +49,15 @@ fn describe(what: &Happening, most: usize) -> String {
         }
         Happening::Message { from, text } => section(&format!("from {from}:"), text),
         Happening::Reply { step, text, calls, usage } => {
-            let calls = calls.iter().map(|call| {
-                section(
-                    &format!("\ncall {}:", render::brief(&call.tool, 60)),
-                    &text::clip(&call.arguments.to_string(), most),
-                )
-            });
+            let calls = calls.iter().map(|call| format!("\n{}", describe_call(call, most)));
             section(&format!("step {step} ({}):", render::spend(usage)), text) + &String::from_iter(calls)
         }
         Happening::Result { tool, text, failed, .. } => {
             let outcome = if *failed { "failed" } else { "result" };
             section(&format!("{} {outcome}:", render::brief(tool, 60)), &text::clip(text, most))
         }
+        Happening::Said { text } => section("said:", text),
+        Happening::Call(call) => describe_call(call, most),
         Happening::Child { child } => format!("started {child}"),
         Happening::Compacted { text } => section("compacted to:", &text::clip(text, most)),
         Happening::RequestFailed { error } => section("a request failed:", error),
@@ -79,6 +76,13 @@ fn describe(what: &Happening, most: usize) -> String {
         }
         Happening::Resumed => "resumed".into(),
     }
+}
+
+fn describe_call(call: &CallSummary, most: usize) -> String {
+    section(
+        &format!("call {}:", render::brief(&call.tool, 60)),
+        &text::clip(&call.arguments.to_string(), most),
+    )
 }
 
 fn script(record: &Value, most: usize) -> String {

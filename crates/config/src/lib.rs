@@ -9,6 +9,6 @@ mod tool_names;
 
 pub use instructions::instructions;
 pub use roles::{Role, Roles};
-pub use settings::{ModelWish, Settings, trust};
+pub use settings::{ModelWish, Settings, executor_installation, trust};
 pub use text::read_text;
 pub use tool_names::parse_tools;

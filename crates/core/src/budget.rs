@@ -60,6 +60,17 @@ impl Account {
         self.limits.max_time.map(|limit| limit.saturating_sub(self.elapsed))
     }
 
+    /// The limit of which nothing is left.
+    pub fn used_up(&self) -> Option<Reason> {
+        let limits = [
+            (self.time_left() == Some(Duration::ZERO), Reason::Time),
+            (self.requests_left() == Some(0), Reason::Requests),
+            (self.cost_left() == Some(Money(0)), Reason::Cost),
+            (self.tokens_left() == Some(0), Reason::Tokens),
+        ];
+        limits.into_iter().find_map(|(is_used_up, reason)| is_used_up.then_some(reason))
+    }
+
     /// The longest output that fits, were this the only request in flight.
     fn affordable_output(&self, bound: &Bound) -> Result<u64, Reason> {
         if self.time_left() == Some(Duration::ZERO) {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Model, Scope, Team, ToolDefinition, ToolSet};
+use crate::{Executor, Model, Scope, Team, ToolDefinition, ToolSet};
 
 /// An agent's resolved terms, frozen at spawn. Siblings with equal terms share one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Contract {
     pub workspace: WorkspaceSettings,
     #[serde(default)]
     pub team: Team,
+    /// `None` is our own loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executor: Option<Executor>,
 }
 
 impl Contract {

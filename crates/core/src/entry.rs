@@ -7,7 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::{
-    EditIntent, Failure, Fate, Id, Limits, Outcome, PhaseRecord, Reason, Reply, Snapshot, ToolResult, Usage,
+    EditIntent, Failure, Fate, Id, Limits, Observation, Outcome, PhaseRecord, Reason, Reply, Snapshot,
+    ToolResult, Usage,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +57,16 @@ pub enum Entry {
     },
     /// A crash or a cancel cut the request off.
     RequestLost {
+        usage: Usage,
+    },
+
+    /// An executor's program is starting, or has begun this conversation. Each of its turns is a request.
+    Connected {
+        session: Option<String>,
+    },
+    Observed(Observation),
+    /// What an executor reported in the course of a turn.
+    Charged {
         usage: Usage,
     },
 

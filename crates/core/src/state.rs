@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::{
-    Call, Entry, Failure, FailureClass, Id, Intent, Limits, Outcome, PhaseRecord, PhaseStatus, Reason, Reply,
-    Snapshot, Speaker, Standing, Status, Stop, ToolResult, Usage, Work, text,
+    Call, Entry, Failure, FailureClass, Id, Intent, Limits, Money, Observation, Outcome, PhaseRecord,
+    PhaseStatus, Reason, Reply, Snapshot, Speaker, Standing, Status, Stop, ToolResult, Usage, Work, text,
 };
 
 const MAX_WARNINGS: usize = 50;
@@ -34,6 +34,10 @@ pub struct State {
     /// What the workspace still holds, while it has yet to be moved to `work.files`.
     pub moving_from: Option<Snapshot>,
     pub has_run_commands: bool,
+    /// An executor's name for the conversation.
+    pub session: Option<String>,
+    /// What the executor has reported that it cost.
+    pub session_cost: Money,
     /// Children whose results the agent has not been given.
     pub uncollected: BTreeSet<Id>,
     pub(crate) context: Context,
@@ -164,7 +168,26 @@ impl State {
             Entry::CallStarted { call, intent } => self.start_call(*call, intent),
             Entry::CallFinished { call, result } => self.finish_call(*call, result),
             Entry::Collected { child } => drop(self.uncollected.remove(child)),
-            Entry::Reported { output } => self.assignment.output = Some(output.clone()),
+            Entry::Reported { output } => {
+                self.assignment.output = Some(output.clone());
+                if matches!(self.turn, Turn::Answered { .. }) {
+                    self.turn = Turn::Reported;
+                }
+            }
+            Entry::Connected { session } => {
+                if std::mem::replace(&mut self.session, session.clone()) != *session {
+                    self.session_cost = Money(0);
+                }
+                self.start_command();
+            }
+            Entry::Observed(Observation::Said { text }) => self.assignment.text.clone_from(text),
+            Entry::Observed(Observation::Called { .. }) => {
+                self.assignment.tool_calls += 1;
+                self.start_command();
+            }
+            Entry::Observed(Observation::Finished { text, .. }) => {
+                self.assignment.last_result = text::clip(text, PARTIAL_RESULT_BYTES).into_owned();
+            }
             Entry::Based { base, files, changes, conflicted } => {
                 let held = self.moving_from.take().or(self.work.files.take());
                 self.moving_from = held.filter(|held| held.tree != files.tree);
@@ -197,6 +220,9 @@ impl State {
             }
             Entry::Stopped(outcome) => self.outcome = Some(outcome.clone()),
             Entry::Program(_) | Entry::Script(_) => {}
+            Entry::Charged { usage } => {
+                self.session_cost = self.session_cost + usage.cost.unwrap_or_default()
+            }
         }
     }
 
@@ -346,11 +372,13 @@ impl State {
                 self.written.insert(edit.path.clone());
                 self.work.uncaptured = self.work.base.is_some();
             }
-            Intent::Command => {
-                self.has_run_commands = true;
-                self.work.uncaptured = self.work.base.is_some();
-            }
+            Intent::Command => self.start_command(),
         }
+    }
+
+    fn start_command(&mut self) {
+        self.has_run_commands = true;
+        self.work.uncaptured = self.work.base.is_some();
     }
 
     fn finish_call(&mut self, call: usize, result: &ToolResult) {

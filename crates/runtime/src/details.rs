@@ -37,6 +37,8 @@ pub struct Details {
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct ContractSummary {
+    /// `None` is our own loop.
+    pub executor: Option<String>,
     pub tools: ToolSet,
     pub effort: Option<Effort>,
     pub read_only: bool,
@@ -120,6 +122,7 @@ impl Runtime {
             lock,
             project,
             team,
+            executor,
             ..
         } = tx.contract(&agent.contract)?;
         let mut siblings = agent.parent.map(|parent| tx.child_ids(parent)).transpose()?.unwrap_or_default();
@@ -147,6 +150,7 @@ impl Runtime {
         Ok(Details {
             progress,
             contract: ContractSummary {
+                executor: executor.map(|executor| executor.name),
                 tools,
                 effort: model.effort,
                 read_only: authority.read_only,

@@ -9,6 +9,8 @@ mod council;
 mod details;
 mod diagnosis;
 mod driver;
+pub mod executor;
+mod executor_terms;
 mod gc;
 mod inbox;
 mod integrate;

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use subcontract_core::{Call, Entry, Fate, Id, Intent, Outcome, PhaseStatus, Result, Speaker, Status};
+use subcontract_core::{
+    Call, Entry, Fate, Id, Intent, Observation, Outcome, PhaseStatus, Result, Speaker, Status,
+};
 use subcontract_script::Progress;
 use subcontract_store::{Listener, Record, Spend, Topic};
 
@@ -48,6 +50,11 @@ pub enum Happening {
         text: String,
         failed: bool,
     },
+    /// What an executor says, or calls, in the course of a turn.
+    Said {
+        text: String,
+    },
+    Call(CallSummary),
     Child {
         child: Id,
     },
@@ -185,6 +192,13 @@ impl Log {
                     calls,
                     usage: Spend { requests: 1, usage }.into(),
                 }
+            }
+            Entry::Observed(Observation::Said { text }) => Happening::Said { text },
+            Entry::Observed(Observation::Called { id, tool, arguments }) => {
+                Happening::Call(CallSummary { id, tool, arguments })
+            }
+            Entry::Observed(Observation::Finished { id, tool, text, failed }) => {
+                Happening::Result { tool, call: id, text, failed }
             }
             Entry::Compacted { text, .. } => Happening::Compacted { text },
             Entry::RequestFailed { failure, .. } => Happening::RequestFailed { error: failure.message },

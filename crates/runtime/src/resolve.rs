@@ -9,13 +9,13 @@ use subcontract_core::{
 
 use crate::caller::checked_name;
 use crate::catalog::Catalog;
-use crate::{Terms, prompt, schema};
+use crate::{Terms, executor_terms, prompt, schema};
 
 pub const MAX_CONTEXT_BYTES: usize = 64 << 10;
 const MAX_TAGS: usize = 64;
 
 pub(crate) const WRITING: [Tool; 3] = [Tool::Edit, Tool::Write, Tool::Integrate];
-const DELEGATING: [Tool; 4] = [Tool::Task, Tool::Cancel, Tool::Diff, Tool::Integrate];
+pub(crate) const DELEGATING: [Tool; 4] = [Tool::Task, Tool::Cancel, Tool::Diff, Tool::Integrate];
 const FOR_TEAMS: [Tool; 3] = [Tool::Peers, Tool::Send, Tool::Wait];
 /// These come with a schema or a flow, and cannot be asked for or denied.
 pub(crate) const BY_CONTRACT: [Tool; 2] = [Tool::Report, Tool::Phase];
@@ -41,7 +41,7 @@ pub(crate) struct Resolved {
 }
 
 impl<'a> Lineage<'a> {
-    fn ceiling(&self) -> Option<&'a Contract> {
+    pub fn ceiling(&self) -> Option<&'a Contract> {
         self.parent.map(|(parent, _)| parent).or(self.source)
     }
 }
@@ -58,7 +58,11 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
         warnings.extend_from_slice(&catalog.settings.warnings);
         warnings.extend_from_slice(catalog.roles.problems());
     }
-    let authority = authority(catalog, terms, role, lineage)?;
+    let executor = executor_terms::choose(catalog, terms, lineage)?;
+    // Another program can be kept from writing only by throwing away what it writes.
+    let only_reads = executor.is_some() && role.is_some_and(|role| !executor_terms::lets_write(role));
+    let narrowed = only_reads.then(|| Terms { read_only: true, ..terms.clone() });
+    let authority = authority(catalog, narrowed.as_ref().unwrap_or(terms), role, lineage)?;
     let team = team(terms, lineage)?;
     let inherited = lineage.source.filter(|_| lineage.parent.is_none());
     let schema = terms.schema.clone().or_else(|| inherited?.schema.clone());
@@ -70,11 +74,15 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
     tools.extend(schema.as_ref().map(|_| Tool::Report).into_iter().chain(team.flow.map(|_| Tool::Phase)));
 
     let mut shown = tools.clone();
+    if executor.is_some() {
+        shown.clear();
+    }
     if lineage.is_leaf {
         shown.retain(|tool| !DELEGATING.contains(tool));
     }
     let mut definitions: Vec<_> =
         shown.iter().map(|tool| prompt::definition(*tool, schema.as_ref())).collect();
+    executor_terms::offer(catalog, &mut definitions);
     if let Some(source) = kept
         && definitions.iter().all(|new| source.definitions.iter().any(|old| old.name == new.name))
         && (schema.is_none() || schema == source.schema)
@@ -96,7 +104,10 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
         system,
         definitions,
         tools,
-        model: model(catalog, terms, role, lineage, &mut warnings)?,
+        model: match &executor {
+            Some(executor) => executor.as_model(),
+            None => model(catalog, terms, role, lineage, &mut warnings)?,
+        },
         authority,
         schema,
         check: terms.check.clone().or_else(|| inherited?.check.clone()),
@@ -109,7 +120,9 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
             .map_or(&catalog.settings.workspace, |ceiling| &ceiling.workspace)
             .clone(),
         team,
+        executor,
     };
+    executor_terms::check(&contract, terms, role, lineage.parent.is_some(), &mut warnings)?;
     if contract.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
         return Err(Error::usage("the check is empty").hint("give a command, such as `cargo test`"));
     }
@@ -117,7 +130,12 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
     Ok(Resolved { contract, digest, warnings, max_steps: role.and_then(|role| role.max_steps) })
 }
 
-fn authority(catalog: &Catalog, terms: &Terms, role: Option<&Role>, lineage: Lineage) -> Result<Authority> {
+pub(crate) fn authority(
+    catalog: &Catalog,
+    terms: &Terms,
+    role: Option<&Role>,
+    lineage: Lineage,
+) -> Result<Authority> {
     let resolve_paths = |paths: &[PathBuf]| -> Result<Vec<PathBuf>> {
         let resolved = |path: &PathBuf| {
             catalog
@@ -158,7 +176,9 @@ fn authority(catalog: &Catalog, terms: &Terms, role: Option<&Role>, lineage: Lin
         }
     };
     authority.read_only |= terms.read_only || role.is_some_and(|role| role.read_only);
-    authority.scope = authority.scope.narrowed(&Vec::from_iter(terms.scope.iter().map(from_root)))?;
+    for globs in [&terms.scope] {
+        authority.scope = authority.scope.narrowed(&Vec::from_iter(globs.iter().map(from_root)))?;
+    }
     if authority.read_only {
         authority.in_place = false;
         authority.allow_read.append(&mut authority.allow_write);
@@ -171,7 +191,7 @@ fn authority(catalog: &Catalog, terms: &Terms, role: Option<&Role>, lineage: Lin
     Ok(authority)
 }
 
-fn refuse_widening(asked: &Authority, ceiling: &Authority) -> Result<()> {
+pub(crate) fn refuse_widening(asked: &Authority, ceiling: &Authority) -> Result<()> {
     let within =
         |path: &PathBuf, allowed: &[PathBuf]| allowed.iter().any(|allowed| path.starts_with(allowed));
     let is_readable = |path| within(path, &ceiling.allow_read) || within(path, &ceiling.allow_write);
@@ -238,7 +258,11 @@ fn model(
     lineage: Lineage,
     warnings: &mut Vec<String>,
 ) -> Result<Model> {
-    let parent = lineage.source.or(lineage.ceiling()).map(|contract| &contract.model);
+    let parent = lineage
+        .source
+        .or(lineage.ceiling())
+        .filter(|contract| contract.executor.is_none())
+        .map(|contract| &contract.model);
     let wish = ModelWish {
         named: terms.model.as_deref(),
         effort: terms.effort,

@@ -2,11 +2,12 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
-use subcontract_core::{Context, Contract, Environment, Id, Result};
+use subcontract_core::{Context, Contract, Environment, ExecutorKind, Id, Result};
 use subcontract_model::{Client, Throttle};
 use subcontract_store::Store;
 use subcontract_workspace::Workspaces;
 
+use crate::executor::Launcher;
 use crate::tree::Tree;
 use crate::worker::{Deaths, Worker};
 
@@ -25,6 +26,7 @@ pub struct Shared {
     /// Set once this process drives agents.
     pub(crate) worker: OnceLock<Result<Worker>>,
     pub(crate) deaths: Deaths,
+    pub(crate) launchers: Mutex<HashMap<ExecutorKind, Arc<dyn Launcher>>>,
     pub(crate) trees: Registry<Id, Tree>,
     pub(crate) contracts: Registry<String, Contract>,
     pub(crate) lock_queues: Registry<String, tokio::sync::Mutex<()>>,
@@ -49,6 +51,7 @@ impl Runtime {
             throttle: Throttle::default(),
             worker: OnceLock::new(),
             deaths: Deaths::default(),
+            launchers: Mutex::default(),
             trees: Registry::default(),
             contracts: Registry::default(),
             lock_queues: Registry::default(),

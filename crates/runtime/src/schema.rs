@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use subcontract_core::{Context, Error, Result, text};
 
 pub const MAX_SCHEMA_BYTES: usize = 256 << 10;
+const MAX_CANDIDATES: usize = 100_000;
 const MAX_ERRORS: usize = 10;
 
 pub fn check(schema: &Value) -> Result<()> {
@@ -55,6 +56,23 @@ pub fn output(schema: &Value, mut arguments: Value) -> Result<Value, String> {
     } else {
         arguments
     };
+    validated(schema, output)
+}
+
+/// The output in another program's last message, which may put words or a fence around it.
+pub fn output_in(schema: &Value, message: &str) -> Result<Value, String> {
+    let starts = message.match_indices(['{', '[']).map(|(start, _)| start).take(MAX_CANDIDATES);
+    let embedded = starts.scan(0, |end, start| {
+        let mut values = serde_json::Deserializer::from_str(&message[start..]).into_iter::<Value>();
+        let value = (start >= *end).then(|| values.next()?.ok()).flatten();
+        value.iter().for_each(|_| *end = start + values.byte_offset());
+        Some(value)
+    });
+    let last = serde_json::from_str(message).ok().or_else(|| embedded.flatten().last());
+    validated(schema, last.ok_or("the last message holds no JSON.")?)
+}
+
+fn validated(schema: &Value, output: Value) -> Result<Value, String> {
     let validator = validator(schema).map_err(|error| error.message)?;
     let describe = |error: jsonschema::ValidationError| {
         let path = error.instance_path().to_string();

@@ -9,7 +9,7 @@ const KNOWN = {
     ...COMMON,
     ...FILES,
     ...["schema", "agentType", "model", "tier", "strength", "effort", "thinking", "thread"],
-    ...["toolset", "excludeTools", "retries", "scope", "check"],
+    ...["toolset", "excludeTools", "retries", "scope", "check", "executor"],
   ],
   exec: [...COMMON, ...FILES],
   checkpoint: [...COMMON, "default", "headless", "kind", "choices"],
@@ -127,6 +127,7 @@ export class Options {
         return globs;
       }),
       check: this.read("check", text),
+      executor: this.read("executor", text),
     };
   }
 

@@ -63,6 +63,8 @@ pub struct Terms {
     pub scope: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -42,6 +42,8 @@ declare namespace Workflow {
     thinking?: Effort | boolean;
     /** Calls with one name share a conversation, one after the other. */
     thread?: string;
+    /** Another coding agent that does the work, or `subcontract` for our own loop. */
+    executor?: string;
     toolset?: string;
     excludeTools?: string[];
     /** Further attempts after a failure, from 0 to 10. */

@@ -1,6 +1,6 @@
 //! Appending to journals, and reading them through their forks.
 
-use subcontract_core::{Entry, Id, Result, Standing, Status};
+use subcontract_core::{Entry, Id, Observation, Result, Standing, Status};
 
 use crate::sql::{Json, Timestamp, Tx};
 use crate::{Remains, Topic};
@@ -30,6 +30,7 @@ impl Progress {
                     progress.steps += 1;
                     progress.tool_calls += reply.calls.len() as u32;
                 }
+                Entry::Observed(Observation::Called { .. }) => progress.tool_calls += 1,
                 _ => {}
             }
         }
@@ -61,6 +62,7 @@ impl Tx<'_> {
                 Entry::Assigned { limits, .. } | Entry::Resumed { limits } => {
                     self.raise_limits(agent, *limits)?
                 }
+                Entry::Charged { usage } => self.charge(&self.ancestry(agent)?, assignment, 0, *usage)?,
                 Entry::Stopped(outcome) => {
                     self.release(agent, outcome.status, outcome.reason)?;
                     if outcome.status != Status::Paused {

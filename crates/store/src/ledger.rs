@@ -9,8 +9,8 @@ use crate::sql::{FromRow, Json, Row, Timestamp, Tx};
 
 const MICROSECONDS_A_DAY: u64 = 86_400_000_000;
 
-/// Adds the charge in `?2` to `?8`. NULL plus a number is that number.
-const ADD_CHARGE: &str = "requests = requests + 1, unreported = unreported + ?2, estimated = estimated + ?3,
+/// Adds the charge in `?2` to `?9`. NULL plus a number is that number.
+const ADD_CHARGE: &str = "requests = requests + ?9, unreported = unreported + ?2, estimated = estimated + ?3,
     input = coalesce(input + ?4, input, ?4), cached = coalesce(cached + ?5, cached, ?5),
     cache_write = coalesce(cache_write + ?6, cache_write, ?6), output = coalesce(output + ?7, output, ?7),
     cost = coalesce(cost + ?8, cost, ?8)";
@@ -138,12 +138,16 @@ impl Tx<'_> {
                 &[holder, &held.tokens(), &held.cost.unwrap_or_default()],
             )?;
         }
-        let Some(Usage { input, cached, cache_write, output, cost, estimated, unreported }) = charge else {
-            return Ok(());
-        };
+        charge.map_or(Ok(()), |usage| self.charge(&ancestry, assignment, 1, usage))
+    }
+
+    /// `ancestry` runs from the agent that spent it up to its root.
+    pub(crate) fn charge(&self, ancestry: &[Id], assignment: u32, requests: u64, usage: Usage) -> Result<()> {
+        let (agent, Usage { input, cached, cache_write, output, cost, estimated, unreported }) =
+            (ancestry[0], usage);
         let add = |sql: &str, agent: &Id, key: &[&u64]| {
-            let charge: [&dyn crate::sql::Parameter; 8] =
-                [agent, &unreported, &estimated, &input, &cached, &cache_write, &output, &cost];
+            let charge: [&dyn crate::sql::Parameter; 9] =
+                [agent, &unreported, &estimated, &input, &cached, &cache_write, &output, &cost, &requests];
             self.execute(
                 sql,
                 &charge.into_iter().chain(key.iter().map(|part| *part as _)).collect::<Vec<_>>(),
@@ -155,7 +159,7 @@ impl Tx<'_> {
         let sql = "INSERT INTO charges (agent, assignment, day) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
         self.execute(sql, &[&agent, &assignment, &day])?;
         let sql =
-            format!("UPDATE charges SET {ADD_CHARGE} WHERE agent = ?1 AND assignment = ?9 AND day = ?10");
+            format!("UPDATE charges SET {ADD_CHARGE} WHERE agent = ?1 AND assignment = ?10 AND day = ?11");
         add(&sql, &agent, &[&assignment, &day]).map(drop)
     }
 

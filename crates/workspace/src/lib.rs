@@ -34,7 +34,7 @@ mod written;
 
 pub use merge::Merge;
 pub use project::Project;
-pub use subcontract_sandbox::{Probe, Shell, Tier};
+pub use subcontract_sandbox::{Policy, Probe, Shell, Tier};
 pub use view::{Root, View};
 pub use workspace::{Spec, Workspace};
 pub use workspaces::{CheckoutLock, Workspaces};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subcontract_core::{Context, Contract, Error, Id, Result, Snapshot, Tool};
-use subcontract_sandbox::{Shell, Tier};
+use subcontract_sandbox::{Policy, Shell, Tier};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::access::{Access, Loan};
@@ -204,7 +204,7 @@ impl Workspace {
         let mut checked = self.set_up.lock().await;
         let mut state = self.state().await?;
         if state.shell.is_none() {
-            state = self.start_shell(state).await?;
+            state = self.start_shell(state, |_| {}).await?;
         }
         let shell = state.shell.clone().expect("it was just started");
         let script = self.spec.contract.workspace.setup.as_ref();
@@ -231,12 +231,27 @@ impl Workspace {
         Ok(shell)
     }
 
-    async fn start_shell(&self, state: Guard) -> Result<Guard> {
+    /// Like `shell`, but a new one under a changed policy. It serves until `quiesce`.
+    pub async fn shell_with(&self, change: impl FnOnce(&mut Policy)) -> Result<Arc<Shell>> {
+        if self.spec.contract.workspace.setup.is_some() {
+            self.shell().await?;
+        }
+        self.quiesce().await;
+        let state = self.start_shell(self.state().await?, change).await?;
+        Ok(state.shell.clone().expect("it was just started"))
+    }
+
+    /// For what an executor keeps between its starts. It goes when the agent's work does.
+    pub fn private_folder(&self) -> PathBuf {
+        self.owner_folder().join("executor")
+    }
+
+    async fn start_shell(&self, state: Guard, change: impl FnOnce(&mut Policy)) -> Result<Guard> {
         self.workspaces.tier_cap()?;
         let (tier, environment) = (self.tier().await, self.workspaces.environment.clone());
         // A folder that is not in git may be any size, so it is copied only if nothing else can guard it.
         let is_guarded = || self.spec.contract.authority.read_only && tier != Tier::None;
-        let (mut state, policy) = if self.writes_in_place()
+        let (mut state, mut policy) = if self.writes_in_place()
             || (is_guarded() && !project::is_work_tree(self.project()))
         {
             let spec = self.spec.clone();
@@ -247,6 +262,7 @@ impl Workspace {
             };
             self.change(self.with_tree(state).await?, ready).await?
         };
+        change(&mut policy);
         let shell = Shell::start(&self.workspaces.environment.helper, tier, policy).await;
         state.shell = Some(Arc::new(shell.or_system(|| "cannot start the shell")?));
         Ok(state)

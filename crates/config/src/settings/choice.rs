@@ -218,10 +218,11 @@ impl Chooser<'_> {
             BUILT_IN.iter().filter_map(|known| self.settings.providers[known.name].key_env.as_ref());
         Error::usage("no model is set up").hint(format!(
             "do one of these:\n  \
-             set a provider's key: {}\n  \
+             {}set a provider's key: {}\n  \
              use a model that Ollama serves: --model ollama/NAME\n  \
              name any other server under [providers], and set `model`, in {}\n  \
              see it work without a model: subcontract demo",
+            super::executors::offers(self.environment),
             joined(variables),
             self.settings.user_file.display(),
         ))

@@ -8,6 +8,7 @@ use subcontract_core::{Api, Effort};
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
+use super::executors::ExecutorSection;
 use super::keys::refuse_keys;
 use super::values::{
     BaseUrl, Dollars, ModelChoice, ModelName, Name, Parsed, Span, Tier, Tools, UpTo, VariableName,
@@ -18,6 +19,8 @@ use crate::text::Flaw;
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
     pub model: Option<Spanned<Parsed<ModelChoice>>>,
+    pub executor: Option<Spanned<Name>>,
+    pub executors: BTreeMap<Spanned<Name>, ExecutorSection>,
     pub orchestrate: Option<bool>,
     pub providers: BTreeMap<Spanned<Name>, ProviderSection>,
     pub models: BTreeMap<Spanned<Parsed<ModelName>>, ModelSection>,

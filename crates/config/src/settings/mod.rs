@@ -1,6 +1,7 @@
 //! The user's `config.toml`, with the project's laid over it.
 
 mod choice;
+mod executors;
 mod file;
 mod foreign_models;
 mod keys;
@@ -12,9 +13,10 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use subcontract_core::{Endpoint, Environment, Error, Limits, Result, ToolSet, WorkspaceSettings};
+use subcontract_core::{Endpoint, Environment, Error, Executor, Limits, Result, ToolSet, WorkspaceSettings};
 
 pub use self::choice::ModelWish;
+pub use self::executors::executor_installation;
 use self::file::{ModelSection, Profile, RoleSection};
 use self::overlay::Overlay;
 use self::providers::BUILT_IN;
@@ -34,7 +36,9 @@ pub struct Settings {
     pub roots: u32,
     pub orchestrate: bool,
     pub workspace: WorkspaceSettings,
+    pub default_executor: Option<String>,
     pub warnings: Vec<String>,
+    executors: BTreeMap<String, Executor>,
     user_file: PathBuf,
     providers: BTreeMap<String, Endpoint>,
     untrusted_providers: BTreeSet<String>,
@@ -74,6 +78,13 @@ impl Settings {
         self.key_variables.iter().cloned().collect()
     }
 
+    /// What the executors that the user has set up get from the environment.
+    pub fn executor_variables(&self) -> impl Iterator<Item = String> {
+        self.configured_executors()
+            .filter_map(|name| self.find_executor(name))
+            .flat_map(|executor| executor.env)
+    }
+
     pub fn providers(&self) -> impl Iterator<Item = &Endpoint> {
         self.providers.values()
     }
@@ -86,7 +97,9 @@ impl Settings {
             roots: DEFAULT_ROOTS,
             orchestrate: false,
             workspace: WorkspaceSettings::default(),
+            default_executor: None,
             warnings: Vec::new(),
+            executors: BTreeMap::new(),
             user_file: path.clone(),
             providers: built_in.collect::<Result<_>>()?,
             untrusted_providers: BTreeSet::new(),

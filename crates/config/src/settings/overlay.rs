@@ -9,6 +9,7 @@ use subcontract_core::{Limits, Money};
 use toml::Spanned;
 
 use super::Settings;
+use super::executors::ExecutorSection;
 use super::file::{
     File, LimitsSection, ModelSection, Profile, ProviderSection, RoleSection, WorkspaceSection,
 };
@@ -29,6 +30,8 @@ impl<'a> Overlay<'a> {
     pub fn lay(settings: &'a mut Settings, text: &'a str, trusted: bool) -> Result<Vec<String>, Flaw> {
         let File {
             model,
+            executor,
+            executors,
             orchestrate,
             providers,
             models,
@@ -58,6 +61,7 @@ impl<'a> Overlay<'a> {
                 overlay.settings.tiers.insert(tier, name.into_inner().0);
             }
         }
+        overlay.executors(executor, executors)?;
         overlay.profiles(profiles)?;
         overlay.roles(roles)?;
         overlay.toolsets(toolsets);
@@ -135,6 +139,34 @@ impl<'a> Overlay<'a> {
             images: images.or(known.images),
             price: price.or(known.price),
         };
+        Ok(())
+    }
+
+    fn executors(
+        &mut self,
+        default: Option<Spanned<Name>>,
+        sections: BTreeMap<Spanned<Name>, ExecutorSection>,
+    ) -> Result<(), Flaw> {
+        for (name, section) in sections {
+            let (offset, Name(name)) = (name.span().start, name.into_inner());
+            let executor = section.over(&name, self.settings.find_executor(&name));
+            let executor = executor.map_err(|message| Flaw::at(self.text, offset, message))?;
+            let command = [&executor.terminal.prefix[..], &executor.command].concat().join(" ");
+            let given = joined(executor.env.iter().chain(&executor.login));
+            if self
+                .gate(format_args!("executors.{name}: runs `{command}` with the network and with [{given}]"))
+            {
+                self.settings.executors.insert(executor.name.clone(), executor);
+            }
+        }
+        if let Some(name) = default
+            && self.gate(format_args!("executor: hands all work to {}", name.get_ref().0))
+        {
+            let executor = self.settings.executor(&name.get_ref().0);
+            let executor =
+                executor.map_err(|error| Flaw::at(self.text, name.span().start, error.to_string()))?;
+            self.settings.default_executor = executor.map(|executor| executor.name);
+        }
         Ok(())
     }
 

@@ -39,7 +39,7 @@ impl Driver {
         Ok(Some(Outcome::COMPLETED))
     }
 
-    fn reject(&mut self, reason: Reason, problem: &str, advice: &str) -> Option<Outcome> {
+    pub(super) fn reject(&mut self, reason: Reason, problem: &str, advice: &str) -> Option<Outcome> {
         self.journal.state.reject(reason, problem, advice).map(|entry| self.record(entry)).err()
     }
 

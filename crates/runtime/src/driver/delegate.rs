@@ -26,6 +26,7 @@ struct Task {
     scope: Option<Globs>,
     check: Option<String>,
     lock: Option<String>,
+    executor: Option<String>,
     max_steps: Option<u32>,
     background: Option<bool>,
     continue_from: Option<String>,
@@ -92,6 +93,10 @@ impl Driver {
         };
         let (role, model, check, lock) =
             (given(&task.role), given(&task.model), given(&task.check), given(&task.lock));
+        let executor = given(&task.executor);
+        if let Some(name) = &executor {
+            crate::executor_terms::check_offered(&*self.catalog().await?, name)?;
+        }
         let terms =
             Terms { role, model, scope, check, lock, read_only: !self.phase_may_write(), ..Terms::default() };
         let brief = Brief {

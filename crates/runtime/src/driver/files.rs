@@ -59,7 +59,7 @@ impl Driver {
 
     async fn try_recover(&mut self) -> Result<()> {
         let state = &self.journal.state;
-        if state.steps == 0 {
+        if state.steps == 0 && !state.has_run_commands {
             return Ok(());
         }
         if self.workspace.recover().await? && state.work.uncaptured {
@@ -161,6 +161,9 @@ impl Driver {
             preparation.await.ok();
         }
         self.workspace.quiesce().await;
+        if let Some(conversation) = self.conversation.take() {
+            conversation.close().await?;
+        }
         self.capture().await?;
         self.has_processes = false;
         Ok(())

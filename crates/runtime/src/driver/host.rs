@@ -85,6 +85,7 @@ impl RunHost {
             mut exclude_tools,
             scope,
             check,
+            executor: _,
         } = call.terms;
         // In scripts from elsewhere these name tools and toolsets that do not exist here.
         exclude_tools.retain(|name| subcontract_config::parse_tools(std::slice::from_ref(name)).is_ok());

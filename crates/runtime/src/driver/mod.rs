@@ -1,6 +1,7 @@
 //! Performs what the state machine decides. Recovery is this same loop, on a journal that is not empty.
 
 mod ask;
+mod briefing;
 mod calls;
 mod child_work;
 mod children;
@@ -8,6 +9,7 @@ mod compact;
 mod conclude;
 mod control;
 mod delegate;
+mod external;
 mod files;
 mod host;
 mod journal;
@@ -55,6 +57,9 @@ pub(crate) struct Driver {
     has_processes: bool,
     has_children: bool,
     sends: talk::Rate,
+    /// An executor's program, while it runs, and what of its login it must not get into the journal.
+    conversation: Option<Box<dyn crate::executor::Conversation>>,
+    secrets: Vec<String>,
     /// How a run's script ended.
     ending: Option<Box<subcontract_script::Ending>>,
 }
@@ -94,6 +99,9 @@ impl Driver {
                 _ if !self.holdings.has_slot() => self.take_slot().await.map(|()| None)?,
                 Action::Move { from, to } => self.move_files(&from, &to).await.map(|()| None)?,
                 Action::Phase(phase) => Box::pin(self.enter_phase(phase)).await?,
+                Action::Request(_) if self.contract.executor.is_some() => {
+                    Box::pin(self.external_turn()).await?
+                }
                 Action::Request(request) => self.request(request).await?,
                 Action::Call(calls) => self.call(calls).await.map(|()| None)?,
                 Action::Conclude => Box::pin(self.conclude()).await?,
@@ -131,7 +139,9 @@ impl Driver {
             control: Control::new(runtime.store.clone(), claim, listener, agent.halt.clone(), demand),
             holdings: Holdings::default(),
             preparation: None,
-            has_processes: false,
+            has_processes: contract.executor.is_some() && journal.state.has_run_commands,
+            conversation: None,
+            secrets: Vec::new(),
             has_children: accounts[0].descendants > 0,
             sends: talk::Rate::default(),
             ending: None,

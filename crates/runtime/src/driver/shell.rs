@@ -13,7 +13,7 @@ use super::calls::{Allowed, arguments};
 
 /// How long a pause waits for a command before it ends it.
 const PAUSE_GRACE: Duration = Duration::from_secs(5);
-const UNSANDBOXED: &str = "without a sandbox, which this machine lacks (--no-sandbox allows that)";
+pub(super) const UNSANDBOXED: &str = "without a sandbox, which this machine lacks (--no-sandbox allows that)";
 
 impl Driver {
     pub(super) async fn bash(&mut self, call: &Allowed) -> Result<Option<ToolResult>> {
@@ -77,7 +77,7 @@ impl Driver {
         Ok(None)
     }
 
-    async fn lacks_sandbox(&self) -> bool {
+    pub(super) async fn lacks_sandbox(&self) -> bool {
         !self.contract.authority.no_sandbox && self.runtime.workspaces.tier().await == Tier::None
     }
 

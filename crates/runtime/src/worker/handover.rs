@@ -19,7 +19,17 @@ impl Pool {
     pub fn new(environment: &Environment, settings: &Settings, contract: &Contract) -> Self {
         let mut names: BTreeSet<String> = settings.key_variables().into_iter().collect();
         names.extend(contract.model.endpoint.key_env.iter().chain(&contract.workspace.env).cloned());
-        names.extend(["PATH", "SUBCONTRACT_SANDBOX", "SUBCONTRACT_CRASH_AT"].map(String::from));
+        names.extend(
+            contract
+                .executor
+                .iter()
+                .flat_map(|executor| executor.env.clone())
+                .chain(settings.executor_variables()),
+        );
+        names.extend(
+            ["PATH", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "SUBCONTRACT_SANDBOX", "SUBCONTRACT_CRASH_AT"]
+                .map(String::from),
+        );
         let is_shared = |name: &String| {
             names.contains(name)
                 || name.to_ascii_lowercase().ends_with("_proxy")

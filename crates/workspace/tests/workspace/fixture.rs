@@ -150,6 +150,7 @@ impl Fixture {
             integrate: false,
             lock: None,
             team: Default::default(),
+            executor: None,
             project: self.project.clone(),
             folder: PathBuf::new(),
             workspace: Default::default(),

@@ -1,0 +1,91 @@
+//! What a program must offer to do an agent's work in place of our own loop.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use subcontract_core::{
+    Contract, Environment, ExecutorKind, Id, Money, Observation, Result, Stop, Tool, Usage,
+};
+use subcontract_workspace::Workspace;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::Runtime;
+use crate::runtime::locked;
+
+/// Starts programs of one kind.
+pub trait Launcher: Send + Sync {
+    fn launch(&self, launch: Launch) -> BoxFuture<'static, Result<Box<dyn Conversation>>>;
+}
+
+/// All that a program is started with.
+pub struct Launch {
+    pub agent: Id,
+    /// It has an executor.
+    pub contract: Arc<Contract>,
+    pub environment: Arc<Environment>,
+    pub workspace: Arc<Workspace>,
+    /// The program's name for the conversation so far.
+    pub session: Option<String>,
+    /// What it has reported that conversation to cost.
+    pub session_cost: Money,
+}
+
+/// A running program. Its processes end when the workspace is quiesced.
+pub trait Conversation: Send + Sync {
+    /// What finds this conversation again, if anything does.
+    fn session(&self) -> Option<String>;
+
+    /// Whether it has the earlier turns.
+    fn remembers(&self) -> bool;
+
+    /// One turn. Once `link.stop` is set, it should return soon.
+    fn prompt(&mut self, text: String, link: Link) -> BoxFuture<'_, Result<TurnEnd>>;
+
+    /// Called after its processes have ended.
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>>;
+}
+
+/// A turn's line to the driver.
+#[derive(Clone)]
+pub struct Link {
+    pub updates: mpsc::Sender<Update>,
+    pub stop: watch::Receiver<bool>,
+}
+
+/// What a program reports in the course of a turn.
+pub enum Update {
+    Observed(Observation),
+    /// Beyond what it has reported before.
+    Spent(Usage),
+    Warning(String),
+    /// Text to keep out of the journal from now on.
+    Secret(String),
+    Permission(Permission, oneshot::Sender<bool>),
+}
+
+/// What a program asks to do.
+pub struct Permission {
+    /// Our tool that would do the like.
+    pub tool: Option<Tool>,
+    /// Absolute, as commands see them, or from the project's root.
+    pub paths: Vec<PathBuf>,
+    /// For a person.
+    pub text: String,
+}
+
+/// How a turn ended.
+pub struct TurnEnd {
+    /// `None` if it was stopped first.
+    pub stop: Option<Stop>,
+    pub text: String,
+    /// What no `Update::Spent` has reported.
+    pub usage: Usage,
+}
+
+impl Runtime {
+    /// Lets this process drive agents whose executor is of this kind.
+    pub fn add_launcher(&self, kind: ExecutorKind, launcher: impl Launcher + 'static) {
+        locked(&self.launchers).insert(kind, Arc::new(launcher));
+    }
+}

@@ -1,0 +1,118 @@
+//! Choosing an executor, and refusing the terms that another program cannot keep.
+
+use subcontract_config::Role;
+use subcontract_core::{Contract, Error, Executor, ExecutorKind, Limits, Result, Tool, ToolDefinition};
+
+use crate::Terms;
+use crate::catalog::Catalog;
+use crate::resolve::Lineage;
+
+/// The terms', then the parent's, then the configuration's. `None` is our own loop.
+pub(crate) fn choose(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Result<Option<Executor>> {
+    let settings = &catalog.settings;
+    let names_our_model =
+        terms.model.as_ref().and_then(|name| name.split_once('/')).is_some_and(|(provider, _)| {
+            settings.providers().any(|known| known.provider.eq_ignore_ascii_case(provider.trim()))
+        });
+    let mut executor = match (None::<&str>, lineage.ceiling()) {
+        (Some(name), _) => settings.executor(name)?,
+        (None, Some(ceiling)) => ceiling.executor.clone(),
+        (None, None) if names_our_model => None,
+        (None, None) => {
+            settings.default_executor.as_deref().map(|name| settings.executor(name)).transpose()?.flatten()
+        }
+    };
+    if let Some(executor) = &mut executor
+        && let Some(model) = &terms.model
+    {
+        // A script or a model names those that it knows, whatever the user has.
+        (executor.model, executor.needs_model) = (Some(model.trim().to_owned()), lineage.parent.is_none());
+    }
+    Ok(executor)
+}
+
+pub(crate) fn lets_write(role: &Role) -> bool {
+    let has = |tool: &Tool| {
+        role.tools.as_ref().is_none_or(|tools| tools.contains(tool)) && !role.denied.contains(tool)
+    };
+    [Tool::Edit, Tool::Write].iter().any(has)
+}
+
+/// An executor has the network and the user's login, so a model may choose only one that the user set up.
+pub(crate) fn offer(catalog: &Catalog, definitions: &mut [ToolDefinition]) {
+    let names = Vec::from_iter(catalog.settings.configured_executors());
+    for task in definitions.iter_mut().filter(|shown| shown.name == Tool::Task.name() && !names.is_empty()) {
+        task.parameters["properties"]["executor"] = serde_json::json!({"type": "string", "enum": names});
+    }
+}
+
+pub(crate) fn check_offered(catalog: &Catalog, name: &str) -> Result<()> {
+    match catalog.settings.executor(name)? {
+        Some(chosen) if catalog.settings.configured_executors().all(|name| *name != chosen.name) => {
+            Err(Error::conflict(format!("the user has not set up the executor {}", chosen.name))
+                .hint("leave `executor` out"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Another program has tools of its own, so only what the sandbox enforces can be promised.
+pub(crate) fn check(
+    contract: &Contract,
+    terms: &Terms,
+    role: Option<&Role>,
+    is_child: bool,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let Some(executor) = &contract.executor else { return Ok(()) };
+    let (authority, own_tools) = (&contract.authority, "it has its own tools");
+    let needed = [Tool::Read, Tool::Grep, Tool::Glob, Tool::Bash, Tool::Edit, Tool::Write];
+    let needed = &needed[..if authority.read_only { 4 } else { 6 }];
+    let unkept = [
+        (terms.tools.is_some() || terms.toolset.is_some(), "a tool list", own_tools),
+        (!needed.iter().all(|tool| authority.tools.contains(tool)), "a denial of tools", own_tools),
+        (contract.team.flow.is_some(), "a flow", "it has no `phase` tool"),
+        (contract.team.council.is_some(), "a seat in a council", "it has no `send` tool"),
+        (terms.effort.is_some() && !is_child, "an effort", "it chooses its own"),
+        (executor.needs_model && executor.kind == ExecutorKind::Terminal, "a model", "it chooses its own"),
+    ];
+    if let Some((_, term, reason)) = unkept.into_iter().find(|(is_asked, ..)| *is_asked) {
+        return Err(refusal(executor, term, reason));
+    }
+    if terms.effort.is_some() {
+        warnings.push(format!("the effort was left out: {} chooses its own", executor.name));
+    }
+    if role.is_some_and(|role| role.tools.is_some() && role.source != "built-in") {
+        warnings
+            .push(format!("the role's tool list binds {} only where it asks for permission", executor.name));
+    }
+    Ok(())
+}
+
+/// `asked` is what the caller gave, without the configuration's limits.
+pub(crate) fn check_limits(contract: &Contract, asked: Limits) -> Result<()> {
+    let Some(executor) = &contract.executor else { return Ok(()) };
+    let limits = [
+        (asked.max_cost.is_some(), "a hard limit on cost"),
+        (asked.max_tokens.is_some(), "a hard limit on tokens"),
+        (asked.max_requests.is_some(), "a limit on requests"),
+        (asked.max_steps.is_some(), "a limit on steps"),
+    ];
+    let reason = "it sends its own requests, and reports them afterwards at best (--max-time does hold)";
+    limits
+        .into_iter()
+        .find(|(is_asked, _)| *is_asked)
+        .map_or(Ok(()), |(_, term)| Err(refusal(executor, term, reason)))
+}
+
+/// Neither its history nor ours can be handed to the other.
+pub(crate) fn check_fork(contract: &Contract, source: &Contract) -> Result<()> {
+    let executor = contract.executor.as_ref().or(source.executor.as_ref());
+    executor
+        .map_or(Ok(()), |executor| Err(refusal(executor, "a fork", "it keeps its conversation to itself")))
+}
+
+fn refusal(executor: &Executor, term: &str, reason: &str) -> Error {
+    Error::usage(format!("the executor {} cannot keep {term}: {reason}", executor.name))
+        .hint(format!("leave that out, or use --executor {}", Executor::OWN))
+}
