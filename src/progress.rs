@@ -1,19 +1,22 @@
 //! The live tree on a terminal.
 
+mod frame;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use subcontract_core::{Id, Kind, Result, Status};
-use subcontract_runtime::{CallState, Happening, Log, Progress, Runtime, Summary};
+use subcontract_core::{Id, Result};
+use subcontract_runtime::{Happening, Log, Runtime, Summary};
 
+use self::frame::{Frame, is_at_work};
 use crate::output::printable;
 use crate::render;
 
 const REFRESH: Duration = Duration::from_millis(120);
-const MAX_LINES: usize = 18;
+const MAX_LINES: usize = 30;
 
 pub struct Live {
     screen: MultiProgress,
@@ -44,20 +47,17 @@ impl Live {
         if !std::io::stderr().is_terminal() {
             return Ok(());
         }
-        let style = ProgressStyle::with_template("{wide_msg}").expect("the template is valid");
-        let (mut watched, mut bars) = (HashMap::new(), Vec::new());
+        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+        let canvas = self.screen.add(ProgressBar::no_length().with_style(style));
+        let (start, mut watched) = (Instant::now(), HashMap::new());
         loop {
-            let (began, mut lines) = (Instant::now(), Vec::new());
+            let (began, (columns, rows), mut lines) = (Instant::now(), size(), Vec::new());
             for id in ids {
-                lines.extend(tree_lines(runtime, *id, &mut watched).await?);
+                let tree = runtime.tree(*id).await?;
+                watch(runtime, &tree, &mut watched).await?;
+                lines.extend(Frame::new(&tree, &watched, columns).draw(rows / ids.len(), start.elapsed()));
             }
-            if lines.len() > MAX_LINES {
-                let more = format!("… and {} more", lines.drain(MAX_LINES..).count());
-                lines.push(more);
-            }
-            let new_bar = || self.screen.add(ProgressBar::no_length().with_style(style.clone()));
-            bars.resize_with(lines.len(), new_bar);
-            bars.iter().zip(lines).for_each(|(bar, line)| bar.set_message(printable(&line).into_owned()));
+            canvas.set_message(render::lines(lines.iter().take(rows), |line| cut(line, columns)));
             // A large tree is drawn less often, so that drawing never slows the work.
             tokio::time::sleep(REFRESH.max(began.elapsed() * 10)).await;
         }
@@ -76,13 +76,29 @@ impl Drop for Hidden<'_> {
     }
 }
 
-async fn tree_lines(runtime: &Runtime, top: Id, watched: &mut HashMap<Id, Watched>) -> Result<Vec<String>> {
-    let tree = runtime.tree(top).await?;
-    let is_active =
-        |agent: &&Summary| agent.id == top || matches!(agent.status, Status::Running | Status::Waiting);
-    let active = Vec::from_iter(tree.iter().filter(is_active));
-    watched.retain(|id, _| !tree.iter().any(|agent| agent.id == *id && agent.status.is_at_rest()));
-    for agent in active.iter().take(MAX_LINES) {
+/// The columns and rows to draw in. What scrolls off the screen could not be erased.
+fn size() -> (usize, usize) {
+    let size = rustix::termios::tcgetwinsize(std::io::stderr())
+        .ok()
+        .filter(|size| size.ws_col > 1 && size.ws_row > 2);
+    let (columns, rows) = size.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()));
+    (columns, MAX_LINES.min(rows - 2))
+}
+
+fn cut(line: &str, columns: usize) -> String {
+    let line = printable(line);
+    match line.chars().nth(columns) {
+        Some(_) => String::from_iter(line.chars().take(columns - 1)) + "…",
+        None => line.into_owned(),
+    }
+}
+
+/// Reads on in the journals of the top and of the first agents at work.
+async fn watch(runtime: &Runtime, tree: &[Summary], watched: &mut HashMap<Id, Watched>) -> Result<()> {
+    for agent in tree[1..].iter().filter(|agent| agent.status.is_at_rest()) {
+        watched.remove(&agent.id);
+    }
+    for agent in tree[..1].iter().chain(tree[1..].iter().filter(|agent| is_at_work(agent))).take(MAX_LINES) {
         let watched = match watched.entry(agent.id) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -91,53 +107,7 @@ async fn tree_lines(runtime: &Runtime, top: Id, watched: &mut HashMap<Id, Watche
         };
         watched.catch_up().await?;
     }
-    let mut lines = Vec::new();
-    let no_phases = Progress::default();
-    let progress = watched.get(&top).map_or(&no_phases, |run| run.log.progress());
-    draw(&tree[0], &active, watched, 0, &mut lines);
-    if tree[0].kind == Kind::Run {
-        lines.truncate(1);
-        for phase in progress.phases.iter().map(Some).chain([None]) {
-            let calls = Vec::from_iter(progress.calls.iter().filter(|call| call.phase.as_ref() == phase));
-            let in_state = |state| calls.iter().filter(|call| call.standing.state == state).count();
-            if phase.is_some() || !calls.is_empty() {
-                let (done, failed) = (in_state(CallState::Completed), in_state(CallState::Failed));
-                let failed = if failed > 0 { format!(", {failed} failed") } else { String::new() };
-                let title = render::brief(phase.map_or("Calls", String::as_str), 40);
-                lines.push(format!("  {title}: {done} of {} done{failed}", calls.len()));
-            }
-            let is_of_phase =
-                |agent: &&&Summary| calls.iter().any(|call| agent.origin.as_ref() == Some(&call.key));
-            active
-                .iter()
-                .take(MAX_LINES)
-                .filter(is_of_phase)
-                .for_each(|call| draw(call, &active, watched, 2, &mut lines));
-        }
-        lines.extend(progress.logs.last().map(|line| format!("  {}", render::brief(line, 200))));
-    }
-    Ok(lines)
-}
-
-fn draw(
-    agent: &Summary,
-    active: &[&Summary],
-    watched: &HashMap<Id, Watched>,
-    depth: usize,
-    lines: &mut Vec<String>,
-) {
-    let activity = match watched.get(&agent.id) {
-        Some(watched) if agent.status == Status::Running && agent.kind == Kind::Agent => {
-            watched.activity.clone()
-        }
-        _ => render::status(agent),
-    };
-    let step = if agent.kind == Kind::Agent { format!("step {}, ", agent.steps + 1) } else { String::new() };
-    let (indent, title) = ("  ".repeat(depth), render::brief(&agent.title, 18));
-    lines.push(format!("{indent}{} {title}: {step}{} | {activity}", agent.id, render::spend(&agent.usage)));
-    for child in active.iter().filter(|child| child.parent == Some(agent.id)) {
-        draw(child, active, watched, depth + 1, lines);
-    }
+    Ok(())
 }
 
 impl Watched {
