@@ -86,6 +86,7 @@ pub fn failure(failure: &Value) -> String {
 
 /// The result on stdout; on stderr what became of the work, and what to do next.
 pub fn print_outcome(summary: &Summary) -> Result<()> {
+    summary.logs.iter().for_each(|line| output::note(line));
     output::text(&result(summary))?;
     summary.warnings.iter().for_each(|warning| output::warn(warning));
     summary.failures.iter().for_each(|failed| output::warn(&failure(failed)));

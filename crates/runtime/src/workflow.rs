@@ -1,11 +1,13 @@
 //! Starting and resuming workflow runs.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
+use subcontract_config::ModelWish;
 use subcontract_core::{
-    Contract, Entry, Error, Fate, Id, Kind, Limits, Outcome, Program, Reason, Result, Tool,
+    Contract, Entry, Error, Fate, Id, Kind, Limits, Outcome, Program, Reason, Result, Status, Tool,
 };
 use subcontract_script::{DryRun, Library, Run, Script};
 
@@ -16,7 +18,8 @@ use crate::spawn::Draft;
 use crate::{Brief, Caller, Place, Runtime, Terms};
 
 pub const MAX_ARGS_BYTES: usize = 4 << 20;
-const MAX_AGENTS: u32 = 1000;
+pub(crate) const MAX_AGENTS: u32 = 1000;
+const MAX_WARNINGS: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Workflow {
@@ -72,6 +75,11 @@ impl Runtime {
         args.sort_all_objects();
         let key_terms = brief.key_terms(&[("script", script.source()), ("args", &args.to_string())]);
         if let Some(known) = self.take_up_key(caller, &brief, &key_terms, place).await? {
+            let run = self.store.read(move |tx| tx.agent(known)).await?;
+            // A job that is started again must be able to get past a call that failed.
+            if run.status == Status::Failed && !run.standing.failures.is_empty() {
+                self.resume_agent(&run, brief.limits, vec![Entry::Program(program)], place).await?;
+            }
             return Ok(known);
         }
         let catalog = self.catalog(caller, Vec::new()).await?;
@@ -96,21 +104,25 @@ impl Runtime {
         };
         subcontract_script::check(&run).await?;
         let mut dry = subcontract_script::dry_run(run).await?;
-        let mut catalogs = std::collections::HashMap::new();
-        for call in &dry.agents {
+        let mut catalogs = HashMap::new();
+        for call in &mut dry.agents {
             if !catalogs.contains_key(&call.role_folders) {
-                catalogs.insert(&call.role_folders, self.catalog(caller, call.role_folders.clone()).await?);
+                catalogs.insert(
+                    call.role_folders.clone(),
+                    self.catalog(caller, call.role_folders.clone()).await?,
+                );
             }
-            let role =
-                call.terms.role.as_ref().map(|role| catalogs[&call.role_folders].roles.find(role).map(drop));
-            if let Some(Err(error)) = role
-                .into_iter()
-                .chain(call.terms.schema.as_ref().map(crate::schema::check))
-                .find(Result::is_err)
-            {
-                dry.ending.outcome =
-                    Some(Outcome::failed(Reason::Script, format!("{}: {error}", call.label)));
-                break;
+            match planned_model(&catalogs[&call.role_folders], &brief.terms, &call.terms) {
+                Ok(Some((model, warnings))) => {
+                    call.terms.model = Some(model);
+                    add_warnings(&mut dry.ending.progress.warnings, warnings);
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    dry.ending.outcome =
+                        Some(Outcome::failed(Reason::Script, format!("{}: {error}", call.label)));
+                    break;
+                }
             }
         }
         Ok(dry)
@@ -163,7 +175,7 @@ impl Runtime {
             ..program_of(&records)?
         };
         subcontract_script::check(&self.pass(&*self.contract(&run.contract).await?, &program)?).await?;
-        if self.status(&run)? == subcontract_core::Status::Interrupted {
+        if self.status(&run)? == Status::Interrupted {
             // Or calls that the new script no longer makes would start again.
             self.halt(&[id], Outcome::paused(Reason::User)).await?;
         }
@@ -181,6 +193,43 @@ impl Runtime {
             tools: contract.authority.tools.iter().map(ToString::to_string).collect(),
             ..Run::new(script, folder, library)
         })
+    }
+}
+
+/// The model that a call would get, with any warnings; `None` where no model is set up. An error is
+/// one that would fail the real run.
+fn planned_model(
+    catalog: &Catalog,
+    run: &Terms,
+    call: &subcontract_script::Terms,
+) -> Result<Option<(String, Vec<String>)>> {
+    let role = catalog.roles.find(call.role.as_deref().or(run.role.as_deref()).unwrap_or("general"))?;
+    call.schema.as_ref().map(crate::schema::check).transpose()?;
+    let choose = |wish| catalog.settings.model(&catalog.environment, &wish);
+    let parent = match choose(ModelWish { named: run.model.as_deref(), ..ModelWish::default() }) {
+        Ok((parent, _)) => parent,
+        Err(_) if run.model.is_none() => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    let wish = ModelWish {
+        named: call.model.as_deref(),
+        role: Some(role),
+        parent: Some(&parent),
+        lenient: true,
+        ..ModelWish::default()
+    };
+    catalog
+        .settings
+        .model(&catalog.environment, &wish)
+        .map(|(model, warnings)| Some((model.name(), warnings)))
+}
+
+/// Many calls have the same warning, and one line says it.
+pub(crate) fn add_warnings(known: &mut Vec<String>, new: impl IntoIterator<Item = String>) {
+    for warning in new {
+        if known.len() < MAX_WARNINGS && !known.contains(&warning) {
+            known.push(warning);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs a script against placeholders: no model, no command, no question and no journal.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -22,6 +22,8 @@ pub struct DryRun {
     pub ending: Ending,
     /// In the order in which the script made them.
     pub agents: Vec<AgentCall>,
+    /// What `exec()` would run, each once.
+    pub commands: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, schemars::JsonSchema)]
@@ -37,7 +39,10 @@ pub async fn dry_run(run: Run) -> Result<DryRun> {
     let ending = crate::run(host.clone(), Run { base: None, ..run }, Vec::new()).await?;
     let mut made = host.made();
     let agents = ending.progress.calls.iter().filter_map(|call| made.agents.remove(&call.key)).collect();
-    Ok(DryRun { ending, agents })
+    let mut seen = HashSet::new();
+    let commands = ending.progress.calls.iter().filter_map(|call| made.commands.remove(&call.key));
+    let commands = commands.filter(|command| seen.insert(command.clone())).collect();
+    Ok(DryRun { ending, agents, commands })
 }
 
 impl DryRun {
@@ -73,6 +78,7 @@ struct Placeholders {
 #[derive(Default)]
 struct Made {
     agents: HashMap<String, AgentCall>,
+    commands: HashMap<String, String>,
     calls: usize,
 }
 
@@ -111,7 +117,8 @@ impl Host for Placeholders {
         Err(Error::system("a dry run has no files"))
     }
 
-    async fn command(&self, _: CommandCall) -> Result<CommandEnd> {
+    async fn command(&self, call: CommandCall) -> Result<CommandEnd> {
+        self.made().commands.insert(call.key, call.command);
         Ok(CommandEnd { result: Ok(0), output: placeholder::TEXT.into(), files: None })
     }
 

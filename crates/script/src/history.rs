@@ -76,11 +76,11 @@ impl History {
 
     fn apply(&mut self, order: usize, record: Record) {
         match record {
-            Record::Began { retry, budget, .. } => {
+            Record::Began { retry, spare_lost_commands, budget, .. } => {
                 self.budget.total = budget;
                 self.first_budget.get_or_insert(self.budget);
                 if retry {
-                    self.void_failures();
+                    self.void_failures(spare_lost_commands);
                 }
             }
             Record::Called { call, .. } => {
@@ -116,10 +116,11 @@ impl History {
         self.calls.entry(call.0.clone()).or_insert(Past::NONE)
     }
 
-    fn void_failures(&mut self) {
+    fn void_failures(&mut self, spare_lost_commands: bool) {
         for past in self.calls.values_mut() {
             if let Stage::Ended(recorded) = &past.stage
                 && matches!(recorded.end.result, CallResult::Failed(_) | CallResult::Unanswered)
+                && !(spare_lost_commands && recorded.end.is_lost_command())
             {
                 past.next_attempt();
             }

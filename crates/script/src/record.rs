@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use subcontract_core::{Context, Entry, Id, Result, Snapshot, Usage, named_enum};
+use subcontract_core::{Context, Entry, Id, Reason, Result, Snapshot, Usage, named_enum};
 
 use crate::{CallError, Edits};
 
@@ -14,6 +14,8 @@ pub enum Record {
     Began {
         /// The failures before this record are to be tried again.
         retry: bool,
+        /// All but the commands whose outcome is unknown.
+        spare_lost_commands: bool,
         budget: Option<u64>,
         phases: Vec<String>,
     },
@@ -87,6 +89,11 @@ pub struct End {
 impl End {
     pub(crate) fn output_tokens(&self) -> u64 {
         self.usage.output.unwrap_or(0)
+    }
+
+    pub(crate) fn is_lost_command(&self) -> bool {
+        self.agent.is_none()
+            && matches!(&self.result, CallResult::Failed(error) if error.reason == Some(Reason::Crash))
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Run {
     pub tools: Vec<String>,
     /// The run had ended, so the calls that failed get a new attempt.
     pub retry_failures: bool,
+    /// But not the commands whose outcome is unknown: nobody has asked for that.
+    pub spare_lost_commands: bool,
     pub allow_failures: bool,
     pub bounds: Bounds,
 }
@@ -47,6 +49,7 @@ impl Run {
             budget: None,
             tools: Vec::new(),
             retry_failures: false,
+            spare_lost_commands: false,
             allow_failures: false,
             bounds: Bounds { busy: Duration::from_secs(10), memory: 512 << 20 },
         }

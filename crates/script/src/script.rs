@@ -101,12 +101,10 @@ impl Script {
 
     /// `agents/` beside the script's folder, as in a plugin, and beside the script.
     pub(crate) fn role_folders(&self) -> Vec<PathBuf> {
-        self.path
-            .iter()
-            .flat_map(|path| [2, 1].map(|up| path.ancestors().nth(up)))
-            .flatten()
-            .map(|folder| folder.join("agents"))
-            .collect()
+        // A path with `..` in it does not say what lies above it.
+        let folder = self.path.as_ref().and_then(|path| path.parent()?.canonicalize().ok());
+        let folders = folder.iter().flat_map(|folder| folder.parent().into_iter().chain([&**folder]));
+        folders.map(|folder| folder.join("agents")).collect()
     }
 
     /// The source as the body of a function, with everything still in its line and column.

@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use subcontract_core::{Entry, Fate, Outcome, Reason, Result, Snapshot, Standing, Status, text};
 use subcontract_script::{Ending, Progress, Record, Run};
+use subcontract_store::{Agent, Tx};
 
 use super::Driver;
 use super::host::RunHost;
 use crate::integrate::{Landing, settle};
-use crate::workflow::program_of;
+use crate::workflow::{add_warnings, program_of};
+
+/// Of each finished call's result, when the run shows those in place of an output.
+const SHOWN_BYTES: usize = 1000;
 
 impl Driver {
     pub(super) async fn drive_run(&mut self) -> Result<()> {
@@ -21,18 +25,21 @@ impl Driver {
         self.commit().await?;
         let stored = self.journal.records().await?;
         let (mut records, mut base, mut had_ended) = (Vec::new(), None, false);
+        // `--script` and `--key` name the script anew. Only a plain `resume` asks for all to be tried again.
+        let mut was_given_script = false;
         for subcontract_store::Record { entry, .. } in &stored {
             match entry {
                 Entry::Based { base: first, .. } if base.is_none() => base = Some(first.clone()),
                 Entry::Stopped(outcome) => had_ended |= outcome.status.has_ended(),
-                Entry::Script(_) => had_ended = false,
+                Entry::Program(_) => was_given_script = true,
+                Entry::Script(_) => (had_ended, was_given_script) = (false, false),
                 _ => {}
             }
             records.extend(Record::from_entry(entry)?);
         }
         let base = base.filter(|_| !self.contract.authority.in_place);
-        let ending = if self.control.halt.is_some() {
-            Ending { outcome: None, output: None, progress: Progress::of(&records) }
+        let mut ending = if self.control.halt.is_some() {
+            Ending { outcome: None, output: None, finished: Vec::new(), progress: Progress::of(&records) }
         } else {
             let (program, parent) = (program_of(&stored)?, self.as_parent().await?);
             drop(stored);
@@ -40,6 +47,7 @@ impl Driver {
                 base: base.clone(),
                 budget: parent.accounts[0].given.max_tokens,
                 retry_failures: had_ended,
+                spare_lost_commands: was_given_script,
                 ..self.runtime.pass(&self.contract, &program)?
             };
             let host = RunHost::new(self.runtime.clone(), self.journal.claim(), parent, program.role);
@@ -47,12 +55,16 @@ impl Driver {
         };
         self.take_head(ending.progress.head.clone().or(base)).await?;
         self.commit().await?;
+        // A cancellation ends commands, and the script may have run to its end on their failures.
+        let halt = self.control.halt.clone();
+        let cancellation = halt.clone().filter(|halt| halt.status.has_ended());
         let mut outcome =
-            ending.outcome.clone().or(self.control.halt.clone()).unwrap_or(Outcome::paused(Reason::User));
+            cancellation.or(ending.outcome.clone()).or(halt).unwrap_or(Outcome::paused(Reason::User));
         if outcome.status == Status::Completed {
             outcome = self.conclude_run().await?;
         }
         self.settle_calls(&ending.progress).await?;
+        self.hear_calls(&mut ending).await?;
         self.ending = Some(Box::new(ending));
         while !self.rest(outcome).await? {
             outcome = self.control.halt.clone().unwrap_or(Outcome::CANCELLED);
@@ -91,6 +103,31 @@ impl Driver {
         ))
     }
 
+    /// Takes over its agents' warnings. If the script did not get to its end, their reports are all
+    /// that the run has to show.
+    async fn hear_calls(&mut self, ending: &mut Ending) -> Result<()> {
+        let calls = ending.progress.calls.iter();
+        let calls = Vec::from_iter(calls.filter_map(|call| Some((call.label.clone(), call.standing.agent?))));
+        let is_cut_short =
+            ending.outcome.as_ref().is_none_or(|outcome| outcome.reason == Some(Reason::Script));
+        let mut warnings = std::mem::take(&mut ending.progress.warnings);
+        let read = move |tx: &Tx| {
+            let mut finished = Vec::new();
+            for (label, agent) in calls {
+                let Some(Agent { identity, status, standing, .. }) = tx.find_agent(agent)? else { continue };
+                add_warnings(&mut warnings, standing.warnings);
+                if is_cut_short && status == Status::Completed {
+                    let result = standing.output.map(|output| output.to_string()).or(standing.report);
+                    let result = text::clip(result.as_deref().unwrap_or_default(), SHOWN_BYTES);
+                    finished.push(format!("{label} ({}): {result}", identity.id));
+                }
+            }
+            Ok((warnings, finished))
+        };
+        (ending.progress.warnings, ending.finished) = self.runtime.store.read(read).await?;
+        Ok(())
+    }
+
     /// The work of a call that is in the run's files needs no keeping of its own.
     async fn settle_calls(&mut self, progress: &Progress) -> Result<()> {
         let merged = Vec::from_iter(
@@ -113,6 +150,9 @@ impl Driver {
 pub(super) fn describe(standing: &mut Standing, ending: &Ending) {
     let progress = &ending.progress;
     standing.output.clone_from(&ending.output);
+    standing.report = (!ending.finished.is_empty()).then(|| {
+        format!("The script has not returned. These calls have finished:\n\n{}", ending.finished.join("\n\n"))
+    });
     standing.failures =
         progress.failures().iter().filter_map(|failure| serde_json::to_value(failure).ok()).collect();
     standing.logs.clone_from(&progress.logs);

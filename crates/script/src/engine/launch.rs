@@ -37,7 +37,9 @@ impl Finish {
     }
 
     pub fn lost_command(call: Attempt) -> Self {
-        let message = "the run was interrupted during this command, so its outcome is unknown".into();
+        let message = "the run was interrupted during this command, so its outcome is unknown; check what \
+                       it did, because a plain `resume` of the ended run runs it again"
+            .into();
         Self::new(call, CallResult::Failed(CallError { reason: Some(Reason::Crash), message }))
     }
 

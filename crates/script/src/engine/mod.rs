@@ -33,6 +33,8 @@ pub struct Ending {
     pub outcome: Option<Outcome>,
     /// What the script returned.
     pub output: Option<Value>,
+    /// Left for the host: the results of finished calls, where the script did not return.
+    pub finished: Vec<String>,
     pub progress: Progress,
 }
 
@@ -40,7 +42,12 @@ pub struct Ending {
 /// The future may be dropped at any point, as if the process had been killed.
 pub async fn run<H: Host>(host: Arc<H>, run: Run, mut records: Vec<Record>) -> Result<Ending> {
     let phases = run.script.meta().phases.iter().map(|phase| phase.title.clone()).collect();
-    let began = Record::Began { retry: run.retry_failures, budget: run.budget, phases };
+    let began = Record::Began {
+        retry: run.retry_failures,
+        spare_lost_commands: run.spare_lost_commands,
+        budget: run.budget,
+        phases,
+    };
     let progress = Progress::of(&records);
     records.push(began.clone());
     let history = History::load(records, &*host).await?;
@@ -227,7 +234,7 @@ impl<H: Host> Engine<H> {
             }
             (None, _) => Some(Outcome::COMPLETED),
         };
-        Ending { outcome, output: self.output, progress: self.progress }
+        Ending { outcome, output: self.output, finished: Vec::new(), progress: self.progress }
     }
 }
 

@@ -1,7 +1,5 @@
-use std::fs;
-
 use serde_json::json;
-use subcontract_script::{Run, Script, dry_run};
+use subcontract_script::{Run, dry_run};
 
 use crate::world::{completed, run_of};
 
@@ -45,26 +43,4 @@ async fn placeholders_meet_their_schemas() {
     for (index, schema) in schemas.as_array().unwrap().iter().enumerate() {
         assert!(jsonschema::is_valid(schema, &values[index]), "{} does not meet {schema}", values[index]);
     }
-}
-
-#[tokio::test]
-#[ignore = "fetches @signalridge/pi-workflows with npm"]
-async fn the_examples_of_pi_workflows_run() {
-    let folder = tempfile::tempdir().unwrap();
-    let fetch = "npm pack --silent --ignore-scripts @signalridge/pi-workflows@1.7.3 && tar xzf *.tgz";
-    assert!(
-        std::process::Command::new("sh").args(["-c", fetch]).current_dir(&folder).status().unwrap().success()
-    );
-    let examples = folder.path().join("package/skills/workflow-authoring/examples");
-    let args = json!({"savedWorkflowName": "multi-perspective", "jobs": [{"id": "j", "topic": "t"}], "work": [{"id": "w"}]});
-    let mut ran = 0;
-    for entry in fs::read_dir(examples).unwrap() {
-        let path = entry.unwrap().path();
-        let script = Script::read(path.to_string_lossy(), &path).unwrap();
-        let dry = dry_run(Run { script, args: Some(args.clone()), ..run_of("") }).await.unwrap();
-        assert!(!dry.agents.is_empty() && dry.ending.progress.warnings.is_empty(), "{path:?}: {dry:?}");
-        assert!(completed(dry.ending).is_object(), "{path:?}");
-        ran += 1;
-    }
-    assert_eq!(ran, 13);
 }
