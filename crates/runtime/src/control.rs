@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Entry, Error, Id, Kind, Limits, Outcome, Reason, Result, Status};
 use subcontract_store::{Agent, Filter};
 
 use crate::caller::Access;
 use crate::lineage::check_whole;
-use crate::spawn::check_price;
+use crate::spawn::{check_price, has_cost_limit};
 use crate::terms::{check_limits, checked_owner};
 use crate::worker::Revival;
 use crate::{Caller, Place, Runtime};
@@ -17,7 +18,7 @@ use crate::{Caller, Place, Runtime};
 pub(crate) const UNSETTLED: [Status; 3] = [Status::Queued, Status::Running, Status::Waiting];
 
 /// What became of an owner's agents.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Quiesced {
     pub settled: Vec<Id>,
     /// Told to stop, and not yet quiet.
@@ -53,7 +54,14 @@ impl Runtime {
             .hint(format!("`subcontract pause {}` first", agent.id)));
         }
         let contract = self.contract(&agent.contract).await?;
-        check_price(&contract, limits.max_cost.is_some())?;
+        let id = agent.id;
+        let accounts = self.store.read(move |tx| tx.accounts(id)).await?;
+        check_price(&contract, limits.max_cost.is_some() || has_cost_limit(&accounts))?;
+        if limits.max_cost.is_some() {
+            for below in self.store.read(move |tx| tx.subtree(id)).await? {
+                check_price(&*self.contract(&below.contract).await?, !below.status.has_ended())?;
+            }
+        }
         let _hold = self.hold_off_gc().await?;
         // `gc` may have freed the files of an agent that ended without work; `discard` drops any agent's.
         if agent.kind == Kind::Agent && (agent.status.has_ended() || agent.standing.work.fate.is_some()) {

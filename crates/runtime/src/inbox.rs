@@ -1,5 +1,6 @@
 //! Where a person answers agents.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Error, Id, Kind, Result, Status};
 use subcontract_store::{Agent, Answer, Item, ItemKind, Topic, Tx};
@@ -8,7 +9,7 @@ use crate::caller::{Access, id_prefix, only};
 use crate::summary::timestamp;
 use crate::{Caller, Runtime};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct InboxItem {
     pub id: Id,
     pub agent: Id,

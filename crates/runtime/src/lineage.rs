@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use subcontract_config::Settings;
 use subcontract_core::{
-    Contract, Entry, Error, Id, Intent, Kind, Limits, Result, Snapshot, State, Turn, Work, text,
+    Contract, Entry, Error, Id, Intent, Kind, Limits, Result, Snapshot, State, Status, Turn, Work, text,
 };
 use subcontract_store::{Agent, Claim, Identity, Record, Remains, Topic, Tx};
 use subcontract_workspace::Merge;
 
 use crate::caller::Access;
 use crate::resolve::{Lineage, can_write, resolve};
-use crate::spawn::{Parent, check_price};
+use crate::spawn::{Parent, check_price, has_cost_limit};
 use crate::worker::{Handover, Pool};
 use crate::{Brief, Caller, Place, Runtime, Terms};
 
@@ -88,25 +88,43 @@ impl Cut {
 
 /// Where each whole step ends, with its files. Step 0 is the first prompt.
 fn step_ends(records: &[Record]) -> Vec<(u64, Work)> {
-    let (mut state, mut ends, mut files_are_open) = (State::default(), Vec::<(u64, Work)>::new(), false);
+    let (mut state, mut ends) = (State::default(), Vec::<(u64, Work)>::new());
+    // A step's snapshot is taken beside the next request, so it may come after the next step's end too.
+    let mut settled = 0;
     for record in records {
+        if changes_files(&record.entry) {
+            ends[settled..].iter_mut().for_each(|(_, work)| work.clone_from(&state.work));
+            settled = ends.len();
+        }
         state.apply(&record.entry);
         let is_between_steps = state.assignments > 0 && !matches!(state.turn, Turn::Calls(_));
         if is_between_steps && ends.len() == state.steps as usize {
             ends.push((record.position + 1, Work::default()));
-            files_are_open = true;
-        }
-        // A step's snapshot is taken beside the next request, so it comes after the step's end.
-        match record.entry {
-            Entry::CallStarted { intent: Intent::Edit(_) | Intent::Command, .. } => files_are_open = false,
-            Entry::Based { .. } | Entry::Forked { .. } => files_are_open = false,
-            _ => {}
-        }
-        if let Some((_, work)) = ends.last_mut().filter(|_| files_are_open) {
-            work.clone_from(&state.work);
         }
     }
+    ends[settled..].iter_mut().for_each(|(_, work)| work.clone_from(&state.work));
     ends
+}
+
+/// The agent's files at a position, with the snapshot of them that was still to come.
+fn work_at(records: &[Record], position: u64) -> Work {
+    let (before, after) = records.split_at(records.partition_point(|record| record.position < position));
+    let mut state = fold(before);
+    for record in after.iter().take_while(|record| !changes_files(&record.entry)) {
+        if state.work.uncaptured && matches!(record.entry, Entry::Captured { .. }) {
+            state.apply(&record.entry);
+        }
+    }
+    state.work
+}
+
+fn changes_files(entry: &Entry) -> bool {
+    matches!(
+        entry,
+        Entry::CallStarted { intent: Intent::Edit(_) | Intent::Command, .. }
+            | Entry::Based { .. }
+            | Entry::Forked { .. }
+    )
 }
 
 impl Runtime {
@@ -119,7 +137,13 @@ impl Runtime {
         brief: Brief,
         place: Place,
     ) -> Result<Id> {
+        brief.check()?;
         let source = self.find(caller, id, Access::Fork).await?;
+        let at = step.map(|step| step.to_string()).unwrap_or_default();
+        let key_terms = brief.key_terms(&[("forked agent", source.id.as_str()), ("step", &at)]);
+        if let Some(known) = self.take_up_key(caller, &brief, &key_terms, place).await? {
+            return Ok(known);
+        }
         check_conversation(&source)?;
         let (id, contract, visible) =
             (source.id, self.contract(&source.contract).await?, self.visible_length(caller, &source).await?);
@@ -141,7 +165,8 @@ impl Runtime {
                 Error::usage(format!("{id} has {last} whole steps"))
                     .hint(format!("give --at a step from 0 to {last}"))
             })?;
-        self.spawn_root(caller, brief, Some(Cut::new(&source, &contract, position, work)), place).await
+        self.spawn_root(caller, brief, key_terms, Some(Cut::new(&source, &contract, position, work)), place)
+            .await
     }
 
     /// A session sees an ancestor's agent as it stood at the branch point.
@@ -173,13 +198,14 @@ impl Runtime {
         };
         let (id, contract) = (agent.id, self.contract(&agent.contract).await?);
         let terms = self.check_same_terms(&agent, &contract, &brief.terms).await?;
-        let mut work = fold(&self.store.read(move |tx| tx.records(id, 0..position)).await?).work;
+        let mut work = work_at(&self.store.read(move |tx| tx.records(id, 0..u64::MAX)).await?, position);
         if !work.is_pending() {
             work = Work::default();
         }
         let stands_for = Some(agent.stands_for.unwrap_or(id));
         let cut = Cut { stands_for, is_announced: false, ..Cut::new(&agent, &contract, position, work) };
-        self.spawn_root(caller, Brief { terms, ..brief }, Some(cut), place).await
+        self.spawn_root(caller, Brief { terms, key: None, ..brief }, Default::default(), Some(cut), place)
+            .await
     }
 
     pub(crate) async fn store_further(&self, caller: &Caller, further: Further, place: Place) -> Result<Id> {
@@ -229,7 +255,8 @@ impl Runtime {
         self.check_same_terms(&agent, &contract, &brief.terms).await?;
         let mut further = self.prepare_further(&agent, contract).await?;
         let (contract, work) = (Arc::clone(&further.contract), further.state.work.clone());
-        check_price(&contract, brief.limits.max_cost.is_some())?;
+        let accounts = self.store.read(move |tx| tx.accounts(id)).await?;
+        check_price(&contract, brief.limits.max_cost.is_some() || has_cost_limit(&accounts))?;
         let mut preamble = String::new();
         if let Some(present) = parent.and_then(|parent| parent.files.as_ref()).filter(|_| work.is_pending()) {
             let (base, files) = self.offered(id, &contract, &work).await?;
@@ -244,8 +271,7 @@ impl Runtime {
             }
             further.push(Entry::starting_from(files));
         }
-        let own = self.store.read(move |tx| tx.account(id)).await?.limits;
-        let limits = brief.limits.or(Limits { max_steps: own.max_steps, ..Limits::default() });
+        let limits = brief.limits.or(Limits { max_steps: accounts[0].limits.max_steps, ..Limits::default() });
         let limits = parent.map_or(limits, |parent| parent.limits_for_child(limits));
         further.push(Entry::Assigned { preamble, prompt: brief.prompt.clone(), limits });
         Ok(further)
@@ -343,6 +369,12 @@ impl Further {
         let agent = tx.agent(self.claim.agent)?;
         if (agent.claim(), agent.length) != (self.claim, self.length) {
             return Ok(Err(busy(agent.id)));
+        }
+        // Those that paused with it belong to its last assignment: resuming this one must not wake them.
+        let paused_with_it =
+            |below: &Agent| below.status == Status::Paused && below.halted_by == Some(agent.id);
+        for below in tx.subtree(agent.id)?.into_iter().filter(paused_with_it) {
+            tx.lift_halt(below.id)?;
         }
         tx.lift_halt(agent.id)?;
         tx.set_crashes(agent.id, 0)?;

@@ -27,12 +27,14 @@ pub fn system(catalog: &Catalog, role: &Role, delegates: bool) -> String {
     system
 }
 
-/// Descriptions shrink as roles grow in number, and in the end names are left out too.
+/// Descriptions shrink as roles grow in number, and in the end names are left out too, but no built-in one.
 fn role_index(catalog: &Catalog) -> String {
     let count = catalog.roles.iter().count();
     let share = (ROLE_INDEX_BYTES / count.max(1)).min(ROLE_DESCRIPTION_BYTES);
     let mut index = String::new();
-    for (listed, role) in catalog.roles.iter().enumerate() {
+    let (built_in, others): (Vec<_>, Vec<_>) =
+        catalog.roles.iter().partition(|role| role.source == "built-in");
+    for (listed, role) in built_in.into_iter().chain(others).enumerate() {
         if index.len() > ROLE_INDEX_BYTES {
             let _ = write!(index, "\n- and {} more", count - listed);
             break;

@@ -77,7 +77,12 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
     if executor.is_some() {
         shown.clear();
     }
-    if lineage.is_leaf {
+    // Showing `task` to the fork of an agent that had no room for children would cost it the prefix.
+    let was_leaf = |source: &Contract| {
+        source.tools.contains(&Tool::Task)
+            && source.definitions.iter().all(|shown| shown.name != Tool::Task.name())
+    };
+    if lineage.is_leaf || kept.is_some_and(was_leaf) {
         shown.retain(|tool| !DELEGATING.contains(tool));
     }
     let mut definitions: Vec<_> =
@@ -236,7 +241,7 @@ fn own_tools(
             || Tool::ALL.iter().copied().filter(|tool| *tool != Tool::Peers || lineage.parent.is_some());
         role.and_then(|role| role.tools.clone()).unwrap_or_else(|| all().collect())
     });
-    if catalog.settings.orchestrate && lineage.ceiling().is_none() {
+    if catalog.settings.orchestrate && lineage.parent.is_none() && kept.is_none() {
         tools.retain(|tool| ![Tool::Edit, Tool::Write, Tool::Bash].contains(tool));
         tools.insert(Tool::Task);
     }

@@ -1,5 +1,6 @@
 //! Sessions own agents, and can branch.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Error, Outcome, Result};
 use subcontract_store::{Agent, Filter, Remains, Tx};
@@ -8,7 +9,7 @@ use crate::caller::checked_name;
 use crate::summary::timestamp;
 use crate::{Caller, Runtime};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct SessionSummary {
     pub name: String,
     pub parent: Option<String>,

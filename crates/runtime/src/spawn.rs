@@ -1,5 +1,7 @@
 //! Making agents: roots for callers, children for agents and runs.
 
+mod locks;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -41,23 +43,22 @@ impl Runtime {
     /// Starts an agent and returns at once. With a key that is known, it returns that agent,
     /// and resumes it if it is unfinished.
     pub async fn spawn(&self, caller: &Caller, brief: Brief, place: Place) -> Result<Id> {
-        self.spawn_root(caller, brief, None, place).await
+        brief.check()?;
+        let key_terms = brief.key_terms(&[]);
+        match self.take_up_key(caller, &brief, &key_terms, place).await? {
+            Some(known) => Ok(known),
+            None => self.spawn_root(caller, brief, key_terms, None, place).await,
+        }
     }
 
     pub(crate) async fn spawn_root(
         &self,
         caller: &Caller,
         brief: Brief,
+        key_terms: BTreeMap<String, String>,
         cut: Option<Cut>,
         place: Place,
     ) -> Result<Id> {
-        brief.check()?;
-        let source = cut.as_ref().map(|cut| cut.source.to_string());
-        let key_terms =
-            brief.key_terms(&Vec::from_iter(source.as_deref().map(|source| ("forked agent", source))));
-        if let Some(known) = self.take_up_key(caller, &brief, &key_terms, place).await? {
-            return Ok(known);
-        }
         let catalog = self.catalog(caller, Vec::new()).await?;
         let mut draft = self.draft_root(&catalog, &brief, cut.as_ref())?;
         draft.identity.key_terms = brief.key.is_some().then_some(key_terms);
@@ -145,21 +146,23 @@ impl Runtime {
         if let Some(work) = work
             && let Some((base, files)) = work.base.clone().zip(work.files.clone())
         {
+            if work.uncaptured {
+                let text = "it lacks the last changes of that step, which no snapshot has".into();
+                entries.push(Entry::Warned { text });
+            }
             let kept = async {
                 self.workspaces.keep(project, id, &base).await?;
                 self.workspaces.keep(project, id, &files).await
             };
             match kept.await {
                 Ok(()) if work.is_integrated() || contract.authority.read_only => {
-                    return Ok(vec![Entry::starting_from(files)]);
+                    entries.push(Entry::starting_from(files));
+                    return Ok(entries);
                 }
                 Ok(()) => {
-                    return Ok(vec![Entry::Based {
-                        base,
-                        files,
-                        changes: work.changes.clone(),
-                        conflicted: work.conflicted,
-                    }]);
+                    let (changes, conflicted) = (work.changes.clone(), work.conflicted);
+                    entries.push(Entry::Based { base, files, changes, conflicted });
+                    return Ok(entries);
                 }
                 Err(error) => entries.push(Entry::Warned {
                     text: format!(
@@ -227,10 +230,7 @@ impl Runtime {
             unattended: false,
         };
         let resolved = resolve(catalog, &brief.terms, lineage)?;
-        check_price(
-            &resolved.contract,
-            parent.accounts.iter().any(|account| account.given.max_cost.is_some()),
-        )?;
+        check_price(&resolved.contract, has_cost_limit(&parent.accounts))?;
         self.key(&resolved.contract)?;
         let limits = parent
             .limits_for_child(brief.limits.or(Limits { max_steps: resolved.max_steps, ..Limits::default() }));
@@ -257,6 +257,11 @@ impl Parent {
         let own = self.accounts[0].limits.max_steps;
         Limits { max_steps: asked.max_steps.into_iter().chain(own).min(), ..asked }
     }
+}
+
+/// The default limit does not count: it must not refuse a local model.
+pub(crate) fn has_cost_limit(accounts: &[Account]) -> bool {
+    accounts.iter().any(|account| account.given.max_cost.is_some())
 }
 
 pub(crate) fn check_price(contract: &Contract, is_needed: bool) -> Result<()> {
@@ -359,15 +364,11 @@ impl Draft {
                     Error::conflict(message).hint("do the work yourself, or continue an agent that exists"),
                 ));
             }
-            if let Some(lock) = &self.contract.lock
-                && tx.contract(&tx.agent(account.agent)?.contract)?.lock.as_ref() == Some(lock)
-            {
-                let message = format!(
-                    "the lock `{lock}` is held by the ancestor {}, so the agent would never start",
-                    account.agent
-                );
-                return Ok(Some(Error::conflict(message)));
-            }
+        }
+        if let Some(lock) = &self.contract.lock
+            && let Some(refusal) = locks::refusal(tx, parent, lock)?
+        {
+            return Ok(Some(refusal));
         }
         if let Some(name) = &self.identity.name
             && tx

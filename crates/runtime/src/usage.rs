@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Result, Usage};
 use subcontract_store::{Grouping, Spend, Timestamp, Tx};
@@ -9,7 +10,7 @@ use subcontract_store::{Grouping, Spend, Timestamp, Tx};
 use crate::summary::timestamp;
 use crate::{Caller, Runtime, UsageSummary};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Spending {
     pub total: UsageSummary,
     /// Days are in UTC.
@@ -18,7 +19,7 @@ pub struct Spending {
     pub by_role: Vec<Share>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Share {
     pub name: String,
     #[serde(flatten)]

@@ -66,14 +66,14 @@ impl Runtime {
     }
 
     async fn until(&self, id: Id, is_enough: Test) -> Result<Agent> {
-        let (mut length, mut restarts) = (0, 0);
+        let (mut known, mut restarts) = (0, 0);
         loop {
             let (agent, is_interrupted) = self.until_undriven(id, is_enough).await?;
             if !is_interrupted {
                 return Ok(agent);
             }
-            restarts =
-                if std::mem::replace(&mut length, agent.length) == agent.length { restarts + 1 } else { 0 };
+            let progress = self.store.read(move |tx| tx.progress(id)).await?;
+            restarts = if std::mem::replace(&mut known, progress) == progress { restarts + 1 } else { 0 };
             if restarts > MAX_FRUITLESS_RESTARTS {
                 let log = self.environment.state_folder.join("workers.log");
                 return Err(Error::system(format!("each worker for {id} dies as it starts"))

@@ -97,8 +97,21 @@ impl Tx<'_> {
         Ok(self.all(sql, &[&worker])?.into_iter().map(|(agent, epoch)| Claim { agent, epoch }).collect())
     }
 
-    pub fn count_running(&self, worker: Id) -> Result<u64> {
-        self.one("SELECT count(*) FROM agents WHERE worker = ?1 AND status = 'running'", &[&worker])
+    /// Counts a worker's death against the agents that it was running, once for all of them. One that
+    /// has `suspect` crashes already is blamed only if it ran alone.
+    pub fn count_death(&self, worker: Id, suspect: u32) -> Result<()> {
+        let running = "worker = ?1 AND status = 'running'";
+        let count: u64 = self.one(&format!("SELECT count(*) FROM agents WHERE {running}"), &[&worker])?;
+        let sql = format!(
+            "UPDATE agents SET status = 'queued',
+             crashes = crashes + CASE WHEN crashes < ?2 OR ?3 = 1 THEN 1 ELSE 0 END WHERE {running}"
+        );
+        self.execute(&sql, &[&worker, &suspect, &count]).map(drop)
+    }
+
+    /// Grows with each entry in the journals of `top` and its descendants.
+    pub fn progress(&self, top: Id) -> Result<u64> {
+        self.one(&format!("SELECT sum(length) FROM agents WHERE id IN {SUBTREE}"), &[&top])
     }
 
     pub fn worker_of_pool(&self, pool: &str) -> Result<Option<Id>> {

@@ -97,6 +97,9 @@ impl Tx<'_> {
         )?;
         let sql = "UPDATE sessions SET parent = ?3 WHERE project = ?1 AND parent = ?2";
         self.execute(sql, &[&project, name, &session.parent])?;
+        // A child's contract quotes its parent's prompt.
+        let unused = "digest NOT IN (SELECT contract FROM agents WHERE remains <> 'deleted')";
+        self.execute(&format!("DELETE FROM contracts WHERE {unused}"), &[])?;
         self.execute("DELETE FROM branch_points WHERE project = ?1 AND session = ?2", &[&project, name])?;
         self.execute("DELETE FROM sessions WHERE project = ?1 AND name = ?2", &[&project, name]).map(drop)
     }

@@ -67,18 +67,21 @@ impl Driver {
         let (store, asker, origin) = (self.runtime.store.clone(), self.agent.clone(), item.origin.clone());
         // Whoever sees the item must also see that the agent waits.
         self.journal.set_status(subcontract_core::Status::Waiting, Some(reason), None);
-        let open = move |commit: &mut super::journal::Commit| match commit
-            .item_with_origin(item.agent, &item.origin)?
-        {
-            Some(known) => Ok(known.answer),
-            None if commit.is_granted(item.root, &item.subject)? => Ok(Some(Answer::Approved)),
-            None => {
-                if let Some(parent) = item.addressee {
-                    let question = format!("{}\n\nIt waits for your answer: give it with `send`.", item.text);
-                    commit.post(parent, &super::talk::letter(&asker, "child", Some("request"), &question))?;
+        let open = move |commit: &mut super::journal::Commit| {
+            match commit.item_with_origin(item.agent, &item.origin)? {
+                Some(known) if known.answer.is_some() || known.addressee == item.addressee => {
+                    return Ok(known.answer);
                 }
-                commit.insert_item(&item).map(|()| None)
+                // It was resumed without the parent that it had asked.
+                Some(known) => commit.withdraw_item(known.id)?,
+                None if commit.is_granted(item.root, &item.subject)? => return Ok(Some(Answer::Approved)),
+                None => {}
             }
+            if let Some(parent) = item.addressee {
+                let question = format!("{}\n\nIt waits for your answer: give it with `send`.", item.text);
+                commit.post(parent, &super::talk::letter(&asker, "child", Some("request"), &question))?;
+            }
+            commit.insert_item(&item).map(|()| None)
         };
         let (agent, mut answer) = (self.agent.id, self.commit_with(open).await?);
         if answer.is_none() {

@@ -52,6 +52,10 @@ impl Driver {
             return Err(Error::conflict(format!("agent {id} is still at work")).hint("`wait` for it first"));
         }
         let work = &child.standing.work;
+        // A crash may have come between the merge and this call's result.
+        if work.fate == Some(Fate::Merged(self.agent.id)) {
+            return Ok(format!("Agent {id} is integrated already: {}.", text::list(&work.changes, 30)));
+        }
         if !work.is_pending() {
             return Ok(format!("Agent {id} has no changes to integrate."));
         }

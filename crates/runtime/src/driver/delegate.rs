@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use subcontract_core::{Entry, Error, ErrorKind, Id, Intent, Limits, Result, ToolResult};
+use subcontract_core::{Entry, Error, ErrorKind, Id, Intent, Limits, Result, Tool, ToolResult};
 
 use super::Driver;
 use super::calls::Allowed;
@@ -96,6 +96,10 @@ impl Driver {
         let executor = given(&task.executor);
         if let Some(name) = &executor {
             crate::executor_terms::check_offered(&*self.catalog().await?, name)?;
+        }
+        if check.is_some() && !self.contract.authority.tools.contains(&Tool::Bash) {
+            return Err(Error::conflict("`check` runs a command, and `bash` is beyond your authority")
+                .hint("leave it out"));
         }
         let terms =
             Terms { role, model, scope, check, lock, read_only: !self.phase_may_write(), ..Terms::default() };

@@ -14,7 +14,8 @@ use subcontract_model::{Attempt, History, Permit};
 use super::Driver;
 use super::compact::Compaction;
 use super::transcript::Transcript;
-use crate::Runtime;
+use crate::worker::Revival;
+use crate::{Place, Runtime};
 
 /// Another process may settle a request of the tree, and that rings no bell here.
 const BUDGET_RECHECK: Duration = Duration::from_secs(2);
@@ -142,8 +143,11 @@ impl Driver {
                 Some(Verdict::Wait) => drop(permit),
             }
             must_queue = true;
-            if turn.is_some() {
-                self.idle(None, tokio::time::timeout(BUDGET_RECHECK, settled)).await?;
+            if turn.is_some()
+                && let Some(Err(_)) = self.idle(None, tokio::time::timeout(BUDGET_RECHECK, settled)).await?
+            {
+                // What a dead worker holds is settled only when its agents are taken up.
+                Box::pin(runtime.revive(self.agent.root, Revival::Restart, Place::Detached)).await?;
             }
         }
     }

@@ -13,6 +13,8 @@ use crate::Runtime;
 use crate::runtime::{acquire, blocking};
 use crate::tree::Slot;
 
+const QUEUED: Option<(Status, Option<Reason>)> = Some((Status::Queued, None));
+
 #[derive(Default)]
 pub(super) struct Holdings {
     slot: Option<Slot>,
@@ -31,26 +33,43 @@ impl Holdings {
 impl Driver {
     /// Returns with a slot, or with a halt.
     pub(super) async fn take_slot(&mut self) -> Result<()> {
-        if let Some(name) = self.contract.lock.clone().filter(|_| self.holdings.lock.is_none()) {
-            let lock = self.runtime.clone().take_lock(name);
-            let Some(lock) = self.idle(Some((Status::Waiting, Some(Reason::Lock))), lock).await? else {
-                return Ok(());
-            };
-            self.holdings.lock = Some(lock?);
-        }
-        let queued = Some((Status::Queued, None));
-        if self.agent.parent.is_none() && self.holdings.root_permit.is_none() {
-            let roots = self.roots().await?;
-            let Some(permit) = self.idle(queued, roots.acquire_owned()).await? else { return Ok(()) };
-            self.holdings.root_permit = permit.ok();
+        if self.take_lock_and_permit().await?.is_none() {
+            return Ok(());
         }
         let slot = Arc::clone(&self.tree).slot(Arc::clone(&self.ancestry));
-        self.holdings.slot = self.idle(queued, slot).await?;
+        self.holdings.slot = self.idle(QUEUED, slot).await?;
         if self.holdings.has_slot() {
             self.journal.set_status(Status::Running, None, None);
             self.prepare_workspace();
         }
         Ok(())
+    }
+
+    /// Never waits for one while it holds the other: a root that has a permit may have a child that
+    /// needs the lock. `None` on a halt.
+    async fn take_lock_and_permit(&mut self) -> Result<Option<()>> {
+        loop {
+            if let Some(name) = self.contract.lock.clone().filter(|_| self.holdings.lock.is_none()) {
+                let mut lock = pin!(self.runtime.clone().take_lock(name));
+                let mut taken = tokio::task::unconstrained(&mut lock).now_or_never();
+                if taken.is_none() {
+                    self.holdings.root_permit = None;
+                    taken = self.idle(Some((Status::Waiting, Some(Reason::Lock))), lock).await?;
+                }
+                let Some(lock) = taken else { return Ok(None) };
+                self.holdings.lock = Some(lock?);
+            }
+            if self.agent.parent.is_some() || self.holdings.root_permit.is_some() {
+                return Ok(Some(()));
+            }
+            let roots = self.roots().await?;
+            self.holdings.root_permit = Arc::clone(&roots).try_acquire_owned().ok();
+            if self.holdings.root_permit.is_none() {
+                self.holdings.lock = None;
+                let Some(permit) = self.idle(QUEUED, roots.acquire_owned()).await? else { return Ok(None) };
+                self.holdings.root_permit = permit.ok();
+            }
+        }
     }
 
     async fn roots(&self) -> Result<Arc<Semaphore>> {
@@ -96,7 +115,7 @@ impl Driver {
         event: impl Future<Output = Result<T>>,
     ) -> Result<Option<T>> {
         self.holdings.slot = None;
-        if matches!(reason, Reason::Approval | Reason::Question) {
+        if matches!(reason, Reason::Approval | Reason::Question) && self.holdings.lock.is_none() {
             self.holdings.root_permit = None;
         }
         self.journal.set_status(Status::Waiting, Some(reason), awaits);

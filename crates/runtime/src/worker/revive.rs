@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use subcontract_config::Settings;
-use subcontract_core::{Entry, Id, Kind, Limits, Outcome, Reason, Result, Status};
+use subcontract_core::{Entry, Id, Kind, Limits, Outcome, Reason, Result, Standing, Status, Turn};
 use subcontract_store::{Agent, Remains, Tx};
 
 use super::{Handover, Pool};
+use crate::lineage::fold;
 use crate::{Place, Runtime};
 
 /// After this many crashes an agent is kept apart from the others, and only crashes that it has
@@ -59,8 +60,6 @@ impl Runtime {
         let is_paused_from_above = |agent: &Agent| {
             agent.status == Status::Paused && agent.halted_by.is_some_and(|by| ancestry.contains(&by))
         };
-        let is_ordered_to_end =
-            |agent: &Agent| agent.halt.as_ref().is_some_and(|halt| halt.status.has_ended());
         let mut due = match revival {
             Revival::Restart => Vec::new(),
             Revival::Resume { .. } | Revival::Halt => tx.subtree(top)?,
@@ -72,8 +71,10 @@ impl Runtime {
         } else {
             // A run's script takes up the calls that it still makes.
             let is_run = due.first().is_some_and(|top| top.kind == Kind::Run);
+            let can_go_on =
+                |agent: &Agent| agent.status.is_at_rest() && (is_run || agent.status != Status::Completed);
             due.retain(|agent| {
-                agent.status.is_at_rest() && (agent.id == top || !is_run && is_paused_from_above(agent))
+                if agent.id == top { can_go_on(agent) } else { !is_run && is_paused_from_above(agent) }
             });
             let root = tx.agent(ancestry[ancestry.len() - 1])?;
             let is_root_driven = self.has_live_worker(&root)?;
@@ -92,34 +93,35 @@ impl Runtime {
 
     fn take_up(&self, tx: &Tx, handover: &mut Handover, top: Id, revival: Revival) -> Result<()> {
         let due = self.due(tx, top, &revival)?;
-        let crashes: Vec<u32> = due.iter().map(|agent| count_crashes(tx, agent)).collect::<Result<_>>()?;
+        for worker in BTreeSet::from_iter(due.iter().filter_map(|agent| agent.worker)) {
+            tx.count_death(worker, SUSPECT)?;
+        }
         let (mut suspects, mut apart) = (0, Vec::new());
-        for (agent, crashes) in due.iter().zip(crashes) {
+        for agent in &due {
+            let crashes = match agent.worker {
+                None => 0,
+                Some(_) if agent.crashes >= GUILTY => agent.crashes + 1,
+                Some(_) => tx.agent(agent.id)?.crashes,
+            };
             tx.set_crashes(agent.id, crashes)?;
             if let Revival::Resume { limits, first } = &revival {
-                if agent.halt.as_ref().is_some_and(|halt| halt.status == Status::Paused) {
-                    tx.lift_halt(agent.id)?;
-                }
                 let (limits, first) =
                     if agent.id == top { (*limits, &first[..]) } else { Default::default() };
-                tx.append(agent.id, first)?;
-                if agent.status.is_at_rest() || limits != Limits::default() {
-                    tx.append(agent.id, &[Entry::Resumed { limits }])?;
-                }
+                resume(tx, agent, limits, first)?;
             }
-            let crashed =
-                || Outcome::failed(Reason::Crash, "its worker died again and again, also when it ran alone");
-            let has_own_process = agent.id == top && handover.place() == Place::Here;
             match crashes {
-                GUILTY => tx.halt(agent.id, true, &crashed())?,
-                // Even bringing it to rest in good order kills the worker.
+                GUILTY if !is_ordered_to_end(agent) => tx.halt(agent.id, true, &crashed())?,
                 more if more > GUILTY => {
-                    tx.append(agent.id, &[Entry::Stopped(crashed())])?;
+                    give_up(tx, agent)?;
                     continue;
                 }
                 _ => {}
             }
-            if crashes < SUSPECT || has_own_process || matches!(revival, Revival::Halt) {
+            let has_own_process = || -> Result<bool> {
+                let is_here = agent.id == top && handover.place() == Place::Here;
+                Ok(is_here && tx.claims_of(self.worker()?.id)?.is_empty())
+            };
+            if crashes < SUSPECT || matches!(revival, Revival::Halt) || has_own_process()? {
                 handover.hand(tx, agent.id)?;
                 continue;
             }
@@ -133,9 +135,31 @@ impl Runtime {
     }
 }
 
-fn count_crashes(tx: &Tx, agent: &Agent) -> Result<u32> {
-    let Some(worker) = agent.worker else { return Ok(0) };
-    let counts =
-        agent.status == Status::Running && (agent.crashes < SUSPECT || tx.count_running(worker)? == 1);
-    Ok(agent.crashes + u32::from(counts || agent.crashes >= GUILTY))
+fn is_ordered_to_end(agent: &Agent) -> bool {
+    agent.halt.as_ref().is_some_and(|halt| halt.status.has_ended())
+}
+
+fn crashed() -> Outcome {
+    Outcome::failed(Reason::Crash, "its worker died again and again, also when it ran alone")
+}
+
+fn resume(tx: &Tx, agent: &Agent, limits: Limits, first: &[Entry]) -> Result<()> {
+    if agent.halt.is_some() && !is_ordered_to_end(agent) {
+        tx.lift_halt(agent.id)?;
+    }
+    tx.append(agent.id, first)?;
+    if agent.status.is_at_rest() || limits != Limits::default() {
+        tx.append(agent.id, &[Entry::Resumed { limits }])?;
+    }
+    Ok(())
+}
+
+/// For an agent that kills even the worker that is to bring it to rest in good order.
+fn give_up(tx: &Tx, agent: &Agent) -> Result<()> {
+    // A reservation that stayed would hold up the rest of its tree for ever.
+    if let Turn::InFlight { reserved } = fold(&tx.records(agent.id, 0..agent.length)?).turn {
+        tx.append(agent.id, &[Entry::RequestLost { usage: reserved }])?;
+    }
+    tx.append(agent.id, &[Entry::Stopped(crashed())])?;
+    tx.set_standing(agent.id, &Standing { error: crashed().error, ..agent.standing.clone() })
 }
