@@ -62,6 +62,8 @@ CREATE UNIQUE INDEX stand_ins ON agents (project, session, stands_for) WHERE sta
 CREATE INDEX agents_by_owner ON agents (owner) WHERE owner IS NOT NULL;
 CREATE INDEX forks ON agents (forked_from) WHERE forked_from IS NOT NULL;
 CREATE INDEX agents_by_worker ON agents (worker) WHERE worker IS NOT NULL;
+-- Only those at rest, so that a step does not write to it.
+CREATE INDEX agents_by_rest ON agents (updated_at) WHERE worker IS NULL;
 
 CREATE TABLE tags (tag TEXT NOT NULL, agent TEXT NOT NULL, PRIMARY KEY (tag, agent));
 

@@ -42,6 +42,8 @@ const BACKLOG: usize = 1500;
 const LOOK_AGAIN: Timespec = Timespec { tv_sec: 60, tv_nsec: 0 };
 /// Journals change at every step, so only pipes with this extension hear of them.
 const FOLLOWS: &str = "follows";
+/// Stands for every packet, among the listeners. It is never sent.
+const ANY: Packet = [u8::MAX; size_of::<Packet>()];
 
 pub(crate) struct Bells {
     folder: PathBuf,
@@ -86,14 +88,23 @@ impl Bells {
     }
 
     pub fn listen(self: &Arc<Self>, topic: Topic, id: Id) -> Result<Listener> {
-        let follows = topic == Topic::Journal;
+        self.hear(topic == Topic::Journal).map(|()| self.listener(packet((topic, id))))
+    }
+
+    pub fn listen_to_all(self: &Arc<Self>) -> Result<Listener> {
+        self.hear(false).and(self.hear(true)).map(|()| self.listener(ANY))
+    }
+
+    fn hear(self: &Arc<Self>, follows: bool) -> Result<()> {
         let pipe = self.pipes[usize::from(follows)].get_or_init(|| {
             self.open_pipe(follows).or_system(|| format!("cannot make a pipe in {}", self.folder.display()))
         });
-        pipe.as_ref().map_err(Clone::clone)?;
-        let packet = packet((topic, id));
+        pipe.as_ref().map(drop).map_err(Clone::clone)
+    }
+
+    fn listener(self: &Arc<Self>, packet: Packet) -> Listener {
         let receiver = self.listeners().entry(packet).or_default().subscribe();
-        Ok(Listener { bells: Arc::clone(self), packet, receiver })
+        Listener { bells: Arc::clone(self), packet, receiver }
     }
 
     pub fn ring(&self, mut rings: Vec<Ring>) {
@@ -121,7 +132,11 @@ impl Bells {
 
     fn wake(&self, packets: &[Packet]) {
         let listeners = self.listeners();
-        packets.iter().filter_map(|packet| listeners.get(packet)).for_each(|bell| bell.send_replace(()));
+        packets
+            .iter()
+            .chain([&ANY])
+            .filter_map(|packet| listeners.get(packet))
+            .for_each(|bell| bell.send_replace(()));
     }
 
     fn open_pipe(self: &Arc<Self>, follows: bool) -> std::io::Result<PathBuf> {

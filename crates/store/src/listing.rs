@@ -60,4 +60,26 @@ impl Tx<'_> {
         }
         self.agents_where(&condition, &parameters)
     }
+
+    /// The agents whose row or journal was written after `time`.
+    pub fn changed_since(&self, time: Timestamp) -> Result<Vec<Id>> {
+        self.all(
+            "SELECT id FROM agents WHERE worker IS NULL AND updated_at > ?1
+             UNION ALL SELECT id FROM agents WHERE worker IS NOT NULL AND updated_at > ?1",
+            &[&time],
+        )
+    }
+
+    pub fn last_change(&self) -> Result<Timestamp> {
+        self.one(
+            "SELECT coalesce(max(at), 0) FROM (SELECT max(updated_at) AS at FROM agents WHERE worker IS NULL
+             UNION ALL SELECT max(updated_at) FROM agents WHERE worker IS NOT NULL) AS times",
+            &[],
+        )
+    }
+
+    /// The workers that have unsettled agents, whether they live or not.
+    pub fn busy_workers(&self) -> Result<Vec<Id>> {
+        self.all("SELECT DISTINCT worker FROM agents WHERE worker IS NOT NULL", &[])
+    }
 }

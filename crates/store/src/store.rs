@@ -68,6 +68,11 @@ impl Store {
         self.bells.listen(topic, id)
     }
 
+    /// Rings whenever any bell does.
+    pub fn listen_to_all(&self) -> Result<Listener> {
+        self.bells.listen_to_all()
+    }
+
     /// The first value that `look` gives. It is asked again whenever the bell rings.
     pub async fn first<T: Send + 'static>(
         &self,
@@ -115,10 +120,12 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, bells: &Bells) {
 }
 
 fn transact(connection: &Connection, group: Vec<Job>, bells: &Bells) {
+    let writes = group[0].writes;
+    let mut outcome =
+        Tx::new(connection).execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(drop);
+    // Its time is taken under the write lock, so that times follow the order of commits.
     let tx = Tx::new(connection);
     let run = |sql| tx.execute(sql, &[]).map(drop);
-    let writes = group[0].writes;
-    let mut outcome = run(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" });
     let mut answers = Vec::with_capacity(group.len());
     for job in group {
         outcome = outcome.and_then(|()| run("SAVEPOINT job"));
