@@ -86,7 +86,7 @@ impl<'a> Foreground<'a> {
         app.runtime.summaries(ids.to_vec()).await
     }
 
-    async fn signalled(&mut self) {
+    pub async fn signalled(&mut self) {
         let [interrupt, terminate] = &mut self.signals;
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -18,6 +18,7 @@ pub struct Caller {
     pub(crate) folder: PathBuf,
     /// Empty for the user.
     pub(crate) session: String,
+    pub(crate) is_confined: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,13 +38,29 @@ impl Caller {
         let project =
             project.ok_or_else(|| Error::usage(format!("the path {} is not UTF-8", folder.display())))?;
         let session = session.map(|name| checked_name("session", name)).transpose()?.unwrap_or_default();
-        Ok(Self { project, is_git, folder, session })
+        Ok(Self { project, is_git, folder, session, is_confined: false })
+    }
+
+    /// The same caller, but even as the user it cannot look into other projects.
+    #[must_use]
+    pub fn confined(self) -> Self {
+        Self { is_confined: true, ..self }
+    }
+
+    pub(crate) fn sees_all_projects(&self) -> bool {
+        self.session.is_empty() && !self.is_confined
     }
 
     /// The caller on whose behalf an agent works.
     pub(crate) fn of(agent: &Identity, contract: &Contract) -> Result<Self> {
         let (folder, is_git) = (contract.start_folder(), Project::discover(&contract.project)?.is_git);
-        Ok(Self { project: agent.project.clone(), is_git, folder, session: agent.session.clone() })
+        Ok(Self {
+            project: agent.project.clone(),
+            is_git,
+            folder,
+            session: agent.session.clone(),
+            is_confined: false,
+        })
     }
 
     /// Selects what is the caller's.
@@ -59,7 +76,7 @@ impl Caller {
         &self.folder
     }
 
-    pub(crate) fn session(&self) -> Option<String> {
+    pub fn session(&self) -> Option<String> {
         Some(self.session.clone()).filter(|session| !session.is_empty())
     }
 
@@ -71,7 +88,7 @@ impl Caller {
 
     pub(crate) fn check(&self, tx: &Tx, agent: &Agent, access: Access) -> Result<()> {
         let is_user = self.session.is_empty();
-        if agent.project != self.project && !(is_user && access == Access::Look) {
+        if agent.project != self.project && !(self.sees_all_projects() && access == Access::Look) {
             return Err(Error::conflict(format!("{} belongs to another project", agent.id))
                 .hint(format!("run the command in {}", agent.project)));
         }

@@ -202,7 +202,9 @@ impl Runtime {
                 limit: limit.filter(|_| by_liveness.is_none()),
                 ..caller.filter()
             };
-            filter.project.take_if(|_| caller.session.is_empty() && (listing.all || filter.parent.is_some()));
+            filter
+                .project
+                .take_if(|_| caller.sees_all_projects() && (listing.all || filter.parent.is_some()));
             let summaries = tx.list(&filter)?.into_iter().map(|agent| runtime.summarise(tx, agent));
             let wanted = summaries.filter(|summary| {
                 summary
