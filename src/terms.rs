@@ -78,6 +78,9 @@ pub struct TermFlags {
     /// Take a seat in this council
     #[arg(long, value_name = "NAME")]
     council: Option<String>,
+    /// Another coding agent that does the work, or subcontract for our own loop
+    #[arg(long, value_name = "NAME")]
+    executor: Option<String>,
     /// The same key, prompt and terms give the same agent or run, resumed if it is unfinished
     #[arg(long)]
     key: Option<String>,
@@ -158,6 +161,7 @@ impl TermFlags {
             toolset: self.toolset,
             read_only: self.read_only,
             scope: self.scope,
+            outer_scope: Vec::new(),
             in_place: self.in_place,
             network: self.network,
             allow_read: self.allow_read,
@@ -172,6 +176,7 @@ impl TermFlags {
             tags: self.tag,
             flow: self.flow,
             council: self.council,
+            executor: self.executor,
             approvals: self.approvals,
         };
         Ok(Brief { terms, limits: self.limits.into(), key: self.key, owner: self.owner, ..Brief::default() })

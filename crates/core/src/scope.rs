@@ -37,6 +37,11 @@ impl Scope {
         self.0.is_empty()
     }
 
+    /// Whether it has each of the other's layers. Globs are compared as written.
+    pub fn lies_within(&self, other: &Self) -> bool {
+        other.0.iter().all(|outer| self.0.iter().any(|layer| layer.globs == outer.globs))
+    }
+
     /// `file` is relative to the project's root.
     pub fn allows(&self, file: &Path) -> bool {
         !file.has_root()

@@ -4,6 +4,7 @@
 
 mod caller;
 mod catalog;
+mod ceiling;
 mod control;
 mod council;
 mod details;
@@ -34,6 +35,7 @@ mod worker;
 mod workflow;
 
 pub use caller::Caller;
+pub use ceiling::Bounded;
 pub use control::Quiesced;
 pub use council::{CouncilSummary, NoteSummary};
 pub use details::{AssignmentUsage, ContractSummary, Details, LimitsSummary, PhaseSummary};

@@ -23,6 +23,9 @@ pub struct Terms {
     pub toolset: Option<String>,
     pub read_only: bool,
     pub scope: Vec<String>,
+    /// A second scope, within which `scope` lies: a server's.
+    #[serde(skip)]
+    pub outer_scope: Vec<String>,
     pub in_place: bool,
     pub network: bool,
     /// Relative paths are from the caller's folder.
@@ -39,6 +42,8 @@ pub struct Terms {
     pub tags: Vec<String>,
     pub flow: Option<Flow>,
     pub council: Option<String>,
+    /// Another coding agent that does the work, or `subcontract` for our own loop.
+    pub executor: Option<String>,
     pub approvals: Option<Approvals>,
 }
 
