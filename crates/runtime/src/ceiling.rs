@@ -181,7 +181,7 @@ impl Bounded {
 
     /// A limit that the ceiling does not name is still the configured one, or the default.
     fn most(&self, bounds: &Bounds, kind: Kind) -> Limits {
-        let max_agents = (kind == Kind::Run).then_some(1000);
+        let max_agents = (kind == Kind::Run).then_some(crate::workflow::MAX_AGENTS);
         let configured = self.ceiling.limits.or(bounds.catalog.settings.limits);
         configured.or(Limits { max_agents, ..Limits::default() }).or(Limits::DEFAULT)
     }
@@ -286,8 +286,8 @@ impl Bounds {
             executor: asked.executor.or(top.executor),
             deny_tools: [top.deny_tools, asked.deny_tools].concat(),
             read_only: top.read_only || asked.read_only,
-            outer_scope: asked.scope,
-            scope: top.scope,
+            outer_scope: top.scope,
+            scope: asked.scope,
             lock: top.lock.or(asked.lock),
             check,
             integrate: top.integrate || asked.integrate,

@@ -181,7 +181,7 @@ pub(crate) fn authority(
         }
     };
     authority.read_only |= terms.read_only || role.is_some_and(|role| role.read_only);
-    for globs in [&terms.scope] {
+    for globs in [&terms.outer_scope, &terms.scope] {
         authority.scope = authority.scope.narrowed(&Vec::from_iter(globs.iter().map(from_root)))?;
     }
     if authority.read_only {
