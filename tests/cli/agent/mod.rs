@@ -1,13 +1,41 @@
-use subcontract_testkit::{Answer, ScriptedModel, json};
+//! One agent, from `run` to its report.
 
-use crate::cli;
+mod bad_input;
+mod compaction;
+mod crashes;
+mod files;
+mod keys;
+mod local_model;
+mod pauses;
+mod results;
+mod roles;
+mod schema;
+mod setup;
+mod store;
+mod streams;
+mod terminal;
 
-#[test]
-fn run_answers_from_a_file_that_it_read() {
-    let model =
-        ScriptedModel::steps([Answer::call("read", json!({"path": "README.md"})), Answer::text("Read.")]);
-    let cli = cli(&model);
-    let output = cli.run(["run", "Look"]).success();
-    assert_eq!(output.stdout, "Read.\n");
-    assert!(model.last_request().last_results()[0].text.contains("# Project"));
+use subcontract_testkit::{Answer, Cli, Value, json};
+
+fn read(path: &str) -> Answer {
+    Answer::call("read", json!({"path": path}))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> Answer {
+    Answer::call("edit", json!({"path": path, "old_string": old, "new_string": new}))
+}
+
+/// The summary of the project's newest agent.
+fn newest(cli: &Cli) -> Value {
+    cli.run(["list", "--json"]).success().json()[0].take()
+}
+
+fn newest_id(cli: &Cli) -> String {
+    newest(cli)["id"].as_str().expect("there is no agent").to_owned()
+}
+
+/// The log's events of one type.
+fn events(cli: &Cli, id: &str, kind: &str) -> Vec<Value> {
+    let all = cli.run(["log", id, "--json"]).success().json_lines();
+    all.into_iter().filter(|event| event["type"] == kind).collect()
 }
