@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use subcontract_core::{Context, Environment, Error, Result, arm_crash_point};
+use tokio::signal::unix::{SignalKind, signal};
 
 /// macOS refuses an unlimited number.
 const MOST_OPEN_FILES: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
@@ -31,6 +32,8 @@ pub fn read() -> Result<Environment> {
         let (prefix, nth) = parsed.ok_or_else(|| Error::usage("SUBCONTRACT_CRASH_AT is not PREFIX:N"))?;
         arm_crash_point(prefix, nth);
     }
+    // A write past `ulimit -f` must fail with an error, and not kill us without a word.
+    drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw())));
     // Each request in flight is a socket.
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(MOST_OPEN_FILES);

@@ -55,6 +55,10 @@ pub enum Entry {
         failure: Failure,
         usage: Option<Usage>,
     },
+    /// The provider refused the images that came since the last reply: the model gets a note in their place.
+    ImagesWithdrawn {
+        cause: String,
+    },
     /// A crash or a cancel cut the request off.
     RequestLost {
         usage: Usage,

@@ -16,6 +16,8 @@ mod limits;
 mod message;
 mod model;
 mod next;
+#[cfg(test)]
+mod next_tests;
 mod scope;
 mod secret;
 mod snapshot;
@@ -25,6 +27,7 @@ mod team;
 pub mod text;
 mod tool;
 mod usage;
+mod window;
 
 pub use contract::{Approvals, Authority, Contract, WorkspaceSettings};
 pub use crash::{arm_crash_point, crash_point};

@@ -1,18 +1,14 @@
 //! What an agent does next: a pure function of its contract and its state.
 
-use crate::state::BYTES_A_TOKEN;
 use crate::{
     Contract, Entry, Failure, FailureClass, OpenCall, Outcome, Phase, PhaseTask, Purpose, Reason, Snapshot,
     Speaker, State, Stop, Tool, Turn,
 };
 
-const FIRST_OUTPUT_CAP: u64 = 16_000;
-const SUMMARY_OUTPUT_CAP: u64 = 8000;
 const MAX_RETRIES: usize = 8;
 /// A server that has never answered this agent is more likely mistyped than down.
 const MAX_FIRST_CONNECTIONS: usize = 2;
 const MAX_THROTTLED_RETRIES: usize = 20;
-const MAX_OVERFLOWS: u32 = 4;
 const MAX_CUT_OFFS: u32 = 3;
 /// How often a result goes back to the agent for one reason.
 const MAX_REJECTIONS: u32 = 3;
@@ -81,6 +77,15 @@ impl State {
             Turn::Answered { stop: Stop::Refusal, .. } => {
                 Action::Rest(Outcome::failed(Reason::Refusal, "the model refused to go on"))
             }
+            _ if self.assignments == 0 => Action::Rest(Outcome::failed(
+                Reason::Executor,
+                "its assignment cannot be read; give it again with `subcontract continue`",
+            )),
+            _ if assignment.cut_offs > MAX_CUT_OFFS => Action::Rest(Outcome::failed(
+                Reason::Provider,
+                "the output limit cut the reply off again and again; ask for less at a time, or raise \
+                 `max_output` for this model and start a new agent",
+            )),
             _ if assignment.steps >= assignment.max_steps => Action::Rest(Outcome::paused(Reason::Steps)),
             _ if self.is_last_step() && !is_wrapping_up && matches!(self.turn, Turn::Model) => {
                 tell(Speaker::StepLimit, WRAP_UP)
@@ -132,10 +137,6 @@ impl State {
             self.reject(reason, problem, advice).map_or_else(Action::Rest, Action::Record)
         };
         match stop {
-            Stop::Length if self.assignment.cut_offs > MAX_CUT_OFFS => Action::Rest(Outcome::failed(
-                Reason::Provider,
-                "the output limit cut the answer off again and again; raise `max_output` for this model",
-            )),
             Stop::Length => tell(Speaker::Runtime, "Your reply was cut off. Go on exactly where it stopped."),
             Stop::Pause => tell(Speaker::Runtime, "Go on."),
             _ if contract.schema.is_some() => reject(
@@ -151,34 +152,30 @@ impl State {
     }
 
     fn next_request(&self, contract: &Contract) -> Action {
+        if let Some(refusal) = self.refusal_of_images() {
+            return Action::Record(Entry::ImagesWithdrawn { cause: refusal.message.clone() });
+        }
         if let Some(outcome) = self.hopeless() {
             return Action::Rest(outcome);
         }
-        let (model, context, failures) = (&contract.model, &self.context, &self.assignment.failures);
-        let is_full = model.context.is_some_and(|size| context.tokens > size / 5 * 4) && context.steps > 0;
-        let purpose = if is_full || context.must_shrink { Purpose::Summary } else { Purpose::Step };
-        // An overflow shows that the real size is less than what was sent, whatever we were told.
-        let size = match model.context {
-            Some(size) if context.overflows == 0 => size,
-            known => known.unwrap_or(u64::MAX).min(context.tokens.max(1024)),
-        } >> context.overflows.saturating_sub(1);
-        let wanted = match purpose {
-            Purpose::Summary => SUMMARY_OUTPUT_CAP.min(size / 8),
-            Purpose::Step => {
-                let room =
-                    model.context.map(|size| (size / 10 * 9).saturating_sub(context.tokens).max(size / 10));
-                (FIRST_OUTPUT_CAP << context.cap_raises.min(3)).min(room.unwrap_or(u64::MAX))
-            }
-        };
+        let (window, failures) = (&self.window, &self.assignment.failures);
         let temporary = |failure: &&Failure| {
             matches!(failure.class, FailureClass::Retry | FailureClass::Unreachable | FailureClass::Throttled)
         };
         Action::Request(Request {
-            purpose,
-            max_output: wanted.min(model.max_output.unwrap_or(2 * FIRST_OUTPUT_CAP)).max(1),
+            purpose: window.purpose(contract),
+            max_output: window.output_cap(contract),
             after: failures.last().filter(temporary).map(|failure| (failure.clone(), failures.len() as u32)),
-            summary_bytes: (size / 2 * BYTES_A_TOKEN).min(400_000) as usize,
+            summary_bytes: window.summary_bytes(contract),
         })
+    }
+
+    /// Left in the history, a refused image would fail every later request.
+    fn refusal_of_images(&self) -> Option<&Failure> {
+        let last = self.assignment.failures.last().filter(|_| self.window.has_new_image)?;
+        // llama.cpp refuses images with a 500.
+        let names_them = last.class == FailureClass::Retry && last.message.to_lowercase().contains("image");
+        (last.class == FailureClass::Fatal || names_them).then_some(last)
     }
 
     /// How to stop, if another request would not help.
@@ -195,9 +192,7 @@ impl State {
             FailureClass::Throttled => return (count > MAX_THROTTLED_RETRIES).then(pause),
             FailureClass::Unreachable if self.steps == 0 => count <= MAX_FIRST_CONNECTIONS,
             FailureClass::Retry | FailureClass::Unreachable => count <= MAX_RETRIES,
-            FailureClass::Overflow => {
-                (self.context.steps > 0 || self.context.is_summary) && self.context.overflows <= MAX_OVERFLOWS
-            }
+            FailureClass::Overflow => self.window.can_shrink(),
             FailureClass::Reasoning => count == 1,
             FailureClass::Auth | FailureClass::Fatal => false,
         };

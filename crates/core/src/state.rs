@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::window::Window;
 use crate::{
     Call, Entry, Failure, FailureClass, Id, Intent, Limits, Money, Observation, Outcome, PhaseRecord,
     PhaseStatus, Reason, Reply, Snapshot, Speaker, Standing, Status, Stop, ToolResult, Usage, Work, text,
@@ -13,9 +14,6 @@ use crate::{
 const MAX_WARNINGS: usize = 50;
 const TASK_BYTES: usize = 1500;
 const PARTIAL_RESULT_BYTES: usize = 2000;
-/// A guess at the tokens of an image, and at the bytes of a token, for deciding when to compact.
-const IMAGE_TOKENS: u64 = 1600;
-pub(crate) const BYTES_A_TOKEN: u64 = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct State {
@@ -40,7 +38,7 @@ pub struct State {
     pub session_cost: Money,
     /// Children whose results the agent has not been given.
     pub uncollected: BTreeSet<Id>,
-    pub(crate) context: Context,
+    pub(crate) window: Window,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,10 +55,11 @@ pub struct Assignment {
     pub(crate) rejections: BTreeMap<Reason, u32>,
     /// Since the last reply.
     pub(crate) failures: Vec<Failure>,
-    /// Replies in a row that the output cap cut off.
+    /// Replies in a row that the output cap cut off before any whole call.
     pub(crate) cut_offs: u32,
     /// The latest text, joined with what a cut-off parted from it.
     pub(crate) text: String,
+    is_text_open: bool,
     pub(crate) last_result: String,
     pub output: Option<Value>,
     /// Those that have begun, in order.
@@ -92,31 +91,12 @@ pub struct OpenCall {
     pub finished: bool,
 }
 
-/// How full the model's context is.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Context {
-    /// The last reported prompt and output, and a guess for what came since.
-    pub tokens: u64,
-    /// Since the start or the last compaction.
-    pub steps: u32,
-    pub is_summary: bool,
-    /// Overflows since the last reply.
-    pub overflows: u32,
-    pub must_shrink: bool,
-    /// How often the output cap has been raised.
-    pub cap_raises: u32,
-    last_input: u64,
-    /// Replies in a row whose reported input did not grow with the request.
-    stalls: u32,
-}
-
 impl State {
     pub fn apply(&mut self, entry: &Entry) {
         match entry {
             Entry::Forked { .. } => {
-                let (context, written) =
-                    (std::mem::take(&mut self.context), std::mem::take(&mut self.written));
-                *self = Self { steps: self.steps, context, written, ..Self::default() };
+                let (window, written) = (std::mem::take(&mut self.window), std::mem::take(&mut self.written));
+                *self = Self { steps: self.steps, window, written, ..Self::default() };
             }
             Entry::Assigned { preamble, prompt, limits } => {
                 let max_steps = limits.or(Limits::DEFAULT).max_steps.unwrap_or(u32::MAX);
@@ -151,18 +131,24 @@ impl State {
             Entry::Requested { reserved, .. } => self.turn = Turn::InFlight { reserved: *reserved },
             Entry::Replied { reply, usage } => self.take_reply(reply, usage),
             Entry::Compacted { text, .. } => {
-                let Context { overflows, cap_raises, .. } = self.context;
-                self.context = Context { is_summary: true, overflows, cap_raises, ..Context::default() };
+                self.window.compact();
                 self.assignment.failures.clear();
                 self.hear(text);
             }
             Entry::RequestFailed { failure, .. } => {
                 if failure.class == FailureClass::Overflow {
-                    self.context.overflows += 1;
-                    self.context.must_shrink = true;
+                    self.window.overflow();
                 }
                 self.assignment.failures.push(failure.clone());
                 self.turn = Turn::Model;
+            }
+            Entry::ImagesWithdrawn { cause } => {
+                self.window.has_new_image = false;
+                self.assignment.failures.clear();
+                self.warn(&format!(
+                    "an image was left out, since the provider refused it ({cause}); if this model takes none, \
+                     set `images = false` for it"
+                ));
             }
             Entry::RequestLost { .. } => self.turn = Turn::Model,
             Entry::CallStarted { call, intent } => self.start_call(*call, intent),
@@ -284,7 +270,12 @@ impl State {
 
     fn go_on(&mut self) {
         if self.outcome.take().is_some_and(|outcome| outcome.status == Status::Failed) {
+            // Whatever failed is tried again, so no count or verdict of the failure may stand.
             self.assignment.rejections.clear();
+            self.assignment.cut_offs = 0;
+            if let Turn::Answered { stop: stop @ Stop::Refusal, .. } = &mut self.turn {
+                *stop = Stop::Pause;
+            }
         }
         // A flow that was cut short goes on from the phase that it was in.
         self.assignment.phases.retain(|phase| phase.status != PhaseStatus::Skipped);
@@ -292,11 +283,11 @@ impl State {
             self.assignment.phases.pop();
         }
         self.assignment.failures.clear();
-        self.context.overflows = 0;
+        self.window.overflows = 0;
     }
 
     fn hear(&mut self, text: &str) {
-        self.context.tokens += text.len() as u64 / BYTES_A_TOKEN;
+        self.window.add_text(text);
         // Words that arrive while calls are open follow their results.
         if !matches!(self.turn, Turn::Calls(_)) {
             self.turn = Turn::Model;
@@ -311,7 +302,9 @@ impl State {
     }
 
     fn take_reply(&mut self, reply: &Reply, usage: &Usage) {
-        self.measure(usage);
+        if let Some(warning) = self.window.measure(usage) {
+            self.warn(&warning);
+        }
         self.steps += 1;
         let assignment = &mut self.assignment;
         assignment.steps += 1;
@@ -319,14 +312,17 @@ impl State {
         assignment.failures.clear();
         let is_empty = reply.text.trim().is_empty();
         if !is_empty {
-            if assignment.cut_offs == 0 {
+            if !assignment.is_text_open {
                 assignment.text.clear();
             }
             assignment.text.push_str(&reply.text);
         }
         let was_cut_off = reply.stop == Stop::Length;
-        self.context.cap_raises += u32::from(was_cut_off);
-        assignment.cut_offs = if was_cut_off && reply.calls.is_empty() { assignment.cut_offs + 1 } else { 0 };
+        self.window.cap_raises += u32::from(was_cut_off);
+        let ran_nothing = was_cut_off && reply.calls.iter().all(|call| call.arguments.is_none());
+        assignment.cut_offs = if ran_nothing { assignment.cut_offs + 1 } else { 0 };
+        assignment.is_text_open =
+            was_cut_off && reply.calls.is_empty() && (assignment.is_text_open || !is_empty);
         let open = |call: &Call| OpenCall { call: call.clone(), intent: None, finished: false };
         self.turn = if reply.calls.is_empty() {
             Turn::Answered { stop: reply.stop, is_empty }
@@ -334,29 +330,6 @@ impl State {
             assignment.rejections.remove(&Reason::Empty);
             Turn::Calls(reply.calls.iter().map(open).collect())
         };
-    }
-
-    fn measure(&mut self, usage: &Usage) {
-        let input = usage.input.unwrap_or(0);
-        let context = &self.context;
-        let grew = context.tokens > context.last_input + 100;
-        let stalled = !usage.estimated && grew && input <= context.last_input;
-        let stalls = if stalled { context.stalls + 1 } else { 0 };
-        self.context = Context {
-            tokens: usage.tokens(),
-            steps: context.steps + 1,
-            cap_raises: context.cap_raises,
-            last_input: input,
-            stalls,
-            ..Context::default()
-        };
-        if stalls == 2 {
-            self.warn(&format!(
-                "the server counts {input} input tokens while the requests grow, so it probably drops what \
-                 exceeds a context size of about {input}; raise the server's context size, or set `context` \
-                 for this model"
-            ));
-        }
     }
 
     fn start_call(&mut self, call: usize, intent: &Intent) {
@@ -387,14 +360,13 @@ impl State {
         open.finished = true;
         let denial =
             result.denied.then(|| format!("denied {}: {}", open.call.name, text::head(&result.text, 300)));
-        if result.failed && open.call.name == crate::Tool::Report.name() {
+        if result.failed && !result.denied && open.call.name == crate::Tool::Report.name() {
             *self.assignment.rejections.entry(Reason::Schema).or_default() += 1;
         }
         if calls.iter().all(|open| open.finished) {
             self.turn = if self.assignment.output.is_some() { Turn::Reported } else { Turn::Model };
         }
-        self.context.tokens +=
-            result.text.len() as u64 / BYTES_A_TOKEN + u64::from(result.image.is_some()) * IMAGE_TOKENS;
+        self.window.add_result(result);
         self.assignment.last_result = text::clip(&result.text, PARTIAL_RESULT_BYTES).into_owned();
         if let Some(denial) = denial {
             self.warn(&denial);

@@ -70,10 +70,9 @@ impl Files {
         Ok(lines.collect())
     }
 
-    /// An image that a provider refuses would stay in the history and fail every later request.
     fn image(&self, file: &File, media_type: &str) -> io::Result<ToolResult> {
-        if self.contract.model.images != Some(true) {
-            return Err(io::Error::other("it is an image, and your model is not known to take images"));
+        if self.contract.model.images == Some(false) {
+            return Err(io::Error::other("it is an image, and your model takes no images"));
         }
         let bytes = open::content(file, IMAGE_BYTES)?;
         let size = imagesize::blob_size(&bytes).map_err(|_| io::Error::other("the image is damaged"))?;

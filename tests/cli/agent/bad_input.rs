@@ -43,7 +43,9 @@ fn a_bad_configuration_is_named_with_its_line_and_hides_no_result() {
     let model = ScriptedModel::steps([Answer::text("Done.")]);
     let cli = cli(&model);
     let id = cli.run(["run", "Go", "--json"]).success().id();
-    for bad in ["model = ", "modle = 'a/b'", "limits.max_steps = -1", "providers.openai.api_key = 'sk-private'"] {
+    for bad in
+        ["model = ", "modle = 'a/b'", "limits.max_steps = -1", "providers.openai.api_key = 'sk-private'"]
+    {
         cli.state.write("config.toml", format!("# Mine\n{bad}\n"));
         cli.run(["run", "Go"]).exits(2).stderr_has("config.toml:2").lacks("sk-private");
         cli.run(["show", &id]).success().stdout_has("Done.");

@@ -48,7 +48,10 @@ fn a_full_context_is_summarised_and_the_brief_stays_verbatim() {
         assert!(last.prompt.contains(BRIEF) && last.prompt.contains("Some pages were read."));
         assert!(last.prompt.contains("[call] read") && last.prompt.contains("[result]"));
         assert_eq!(requests.iter().all(|request| request.input_tokens <= WINDOW), is_known);
-        assert_eq!(HashSet::<_>::from_iter(requests.iter().map(|request| &request.body)).len(), requests.len());
+        assert_eq!(
+            HashSet::<_>::from_iter(requests.iter().map(|request| &request.body)).len(),
+            requests.len()
+        );
         let summaries = requests.iter().filter(|request| is_summary(request)).count();
         assert!((1..PAGES / 2).contains(&summaries), "{summaries} summaries");
         assert_eq!(events(&cli, &id, "compacted").len(), summaries);
@@ -111,7 +114,8 @@ fn an_overflow_that_no_summary_can_mend_fails() {
 #[test]
 fn a_server_that_silently_drops_history_is_noticed() {
     let model = ScriptedModel::new(|request| {
-        let answer = if request.step < 4 { read(&format!("{}.txt", request.step)) } else { Answer::text("Done.") };
+        let answer =
+            if request.step < 4 { read(&format!("{}.txt", request.step)) } else { Answer::text("Done.") };
         answer.input_tokens(4096)
     });
     let cli = with_pages(cli(&model).api(Api::Chat));

@@ -47,7 +47,11 @@ fn survives_crash(api: Api, point: &str, nth: usize, terms: &[&str]) -> bool {
         cli.run(["integrate", &id]).success();
     }
     assert_eq!(cli.project.read("count.txt"), "one more\n", "{case}");
-    assert_eq!(cli.project.git(["status", "--porcelain", "-uall"]), "?? count.txt\n?? new/note.txt", "{case}");
+    assert_eq!(
+        cli.project.git(["status", "--porcelain", "-uall"]),
+        "?? count.txt\n?? new/note.txt",
+        "{case}"
+    );
     true
 }
 

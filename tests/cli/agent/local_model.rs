@@ -21,8 +21,11 @@ fn a_real_model_calls_a_tool_and_answers_from_its_result() {
              models.'local/model' = {{ context = 4096, max_output = 100 }}",
             api.name()
         ));
-        cli.project.write(".subcontract/agents/reader.md", ROLE).write("word.txt", "The word is marmalade.\n");
-        let run = cli.command(["run", "--role=reader", "--json", "Read the file word.txt. What is the word?"]);
+        cli.project
+            .write(".subcontract/agents/reader.md", ROLE)
+            .write("word.txt", "The word is marmalade.\n");
+        let run =
+            cli.command(["run", "--role=reader", "--json", "Read the file word.txt. What is the word?"]);
         let output = run.timeout(Duration::from_secs(600)).run().success();
         let summary = output.json();
         let log = cli.run(["log", &output.id()]);

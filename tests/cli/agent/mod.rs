@@ -27,7 +27,14 @@ fn edit(path: &str, old: &str, new: &str) -> Answer {
 
 /// The summary of the project's newest agent.
 fn newest(cli: &Cli) -> Value {
-    cli.run(["list", "--json"]).success().json()[0].take()
+    cli.run(["list", "--json"]).success().json()[0].clone()
+}
+
+/// An answer over Chat Completions that ignores the request's output cap.
+fn unbounded(text: &str) -> Answer {
+    let usage = json!({"prompt_tokens": 1, "completion_tokens": 1});
+    let event = json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}], "usage": usage});
+    Answer::raw(200, format!("data: {event}\n\ndata: [DONE]\n\n")).header("content-type", "text/event-stream")
 }
 
 fn newest_id(cli: &Cli) -> String {

@@ -10,6 +10,7 @@ fn run_answers_from_a_file_and_continue_extends_the_conversation() {
     for api in Api::ALL {
         let model = ScriptedModel::steps([read("README.md"), Answer::text("Read."), Answer::text("Again.")]);
         let cli = cli(&model).api(api);
+        cli.project.write("AGENTS.md", "A prompt must be long to be cached.\n".repeat(200));
         let output = cli.run(["run", "Look"]).success().stderr_has("completed: 2 requests");
         assert_eq!(output.stdout, "Read.\n");
         assert!(model.last_request().last_results()[0].text.contains("# Project"));
@@ -116,7 +117,8 @@ fn broken_and_unknown_calls_are_answered_and_never_run() {
         let cli = cli(&model).api(api);
         cli.run(["run", "Go", "--in-place"]).success();
         assert!(!cli.project.has("half.txt"));
-        for (result, words) in model.last_request().results.iter().zip(["cut off", "JSON", "no tool", "path"]) {
+        for (result, words) in model.last_request().results.iter().zip(["cut off", "JSON", "no tool", "path"])
+        {
             assert!(result.text.contains(words), "{result:?}");
         }
     }
@@ -141,8 +143,8 @@ fn a_cancelled_agent_keeps_its_steps_and_can_be_continued() {
 #[test]
 fn a_huge_answer_is_kept_whole_and_can_be_read_again() {
     let answer = "All work and no play.\n".repeat(50_000);
-    let model = ScriptedModel::steps([Answer::text(&answer).output_tokens(10)]);
-    let cli = cli(&model);
+    let model = ScriptedModel::steps([super::unbounded(&answer)]);
+    let cli = cli(&model).api(Api::Chat);
     assert!(cli.run(["run", "Write"]).success().stdout == answer);
     let id = newest_id(&cli);
     assert!(cli.run(["show", &id, "--json"]).success().json()["report"] == answer);

@@ -11,7 +11,8 @@ fn role_files_as_people_write_them_keep_their_restrictions() {
     let cli = cli(&model);
     let description = r#"Use when: x. Context: "y""#;
     for tools in ["tools: Read, Grep", "tools: [Read, Grep]", "tools:\n  - Read\n  - Grep\ncolor: red"] {
-        let file = format!("\u{feff}---\nname: Critic\ndescription: {description}\n{tools}\n---\nBe harsh.\n");
+        let file =
+            format!("\u{feff}---\nname: Critic\ndescription: {description}\n{tools}\n---\nBe harsh.\n");
         cli.project.write(".claude/agents/critic.md", file.replace('\n', "\r\n"));
         let listed = cli.run(["roles", "critic", "--json"]).success();
         listed.json_has("/0/description", description).json_has("/0/tools", json!(["read", "grep"]));
@@ -25,7 +26,9 @@ fn role_files_as_people_write_them_keep_their_restrictions() {
 fn the_projects_role_wins_over_the_users_and_the_built_in() {
     let model = ScriptedModel::steps([Answer::text("Done.")]);
     let cli = cli(&model);
-    for (folder, path, prompt) in [(&cli.state, "agents", "Mine."), (&cli.project, ".subcontract/agents", "Ours.")] {
+    for (folder, path, prompt) in
+        [(&cli.state, "agents", "Mine."), (&cli.project, ".subcontract/agents", "Ours.")]
+    {
         folder.write(format!("{path}/general.md"), format!("---\ndescription: Any\n---\n{prompt}"));
         cli.run(["run", "Go", "--role", "general-purpose"]).success();
         assert!(model.last_request().system.starts_with(prompt));

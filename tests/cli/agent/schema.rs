@@ -4,7 +4,8 @@ use subcontract_testkit::{Answer, Api, ScriptedModel, Value, json};
 
 use crate::cli;
 
-const COUNT: &str = r#"{"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}"#;
+const COUNT: &str =
+    r#"{"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}"#;
 
 fn report(value: Value) -> Answer {
     Answer::call("report", value)
@@ -19,7 +20,9 @@ fn errors_are_fed_back_until_the_output_meets_the_schema() {
         cli.project.write("schema.json", format!("\u{feff}{COUNT}\r\n"));
         let output = cli.run(["run", "Count", "--schema", "schema.json"]).success();
         assert_eq!(output.json(), json!({"count": 3}));
-        assert!(model.request(1).last_text.contains("`report`") && model.request(2).last_text.contains("/count"));
+        assert!(
+            model.request(1).last_text.contains("`report`") && model.request(2).last_text.contains("/count")
+        );
 
         model.set_script(|_| report(json!({"count": 4})));
         let again = cli.run(["continue", &super::newest_id(&cli), "Again", "--json"]).success();
@@ -34,7 +37,8 @@ fn an_agent_that_never_meets_the_schema_fails() {
         let cli = cli(&model);
         cli.project.write("schema.json", COUNT);
         let output = cli.run(["run", "Count", "--schema", "schema.json", "--json"]).exits(1);
-        let id = output.json_has("/reason", "schema").json_has("/output", ()).json_has("/usage/requests", 4).id();
+        let id =
+            output.json_has("/reason", "schema").json_has("/output", ()).json_has("/usage/requests", 4).id();
         model.set_script(|_| report(json!({"count": 3})));
         cli.run(["resume", &id, "--json"]).success().json_has("/output/count", 3);
     }
@@ -44,7 +48,8 @@ fn an_agent_that_never_meets_the_schema_fails() {
 fn a_schema_may_describe_any_value() {
     let model = ScriptedModel::steps([report(json!({"value": ["a", 1]})), report(json!({"value": ["a"]}))]);
     let cli = cli(&model);
-    let schema = json!({"type": "array", "items": {"$ref": "#/$defs/word"}, "$defs": {"word": {"type": "string"}}});
+    let schema =
+        json!({"type": "array", "items": {"$ref": "#/$defs/word"}, "$defs": {"word": {"type": "string"}}});
     cli.project.write("schema.json", schema.to_string());
     cli.run(["run", "List", "--schema", "schema.json", "--json"]).success().json_has("/output", json!(["a"]));
 }
@@ -62,7 +67,7 @@ fn a_bad_schema_is_refused_before_any_request() {
         (r#"{"pattern": "("}"#, "not a valid JSON Schema"),
         (r##"{"$ref": "#/$defs/gone"}"##, "not a valid JSON Schema"),
         (&remote, "not a valid JSON Schema"),
-        (&" ".repeat(300_000), "256 KiB"),
+        (&" ".repeat(300_000), "larger than the limit"),
     ] {
         cli.project.write("schema.json", schema);
         cli.run(["run", "Go", "--schema", "schema.json"]).exits(2).stderr_has(words);

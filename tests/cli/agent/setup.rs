@@ -12,7 +12,8 @@ fn with_no_model_the_error_shows_the_ways_to_get_one() {
 
 #[test]
 fn one_providers_key_is_all_the_configuration_needed() {
-    for (provider, api, small) in [("ANTHROPIC", Api::Anthropic, "haiku"), ("OPENAI", Api::Responses, "luna")] {
+    for (provider, api, small) in [("ANTHROPIC", Api::Anthropic, "haiku"), ("OPENAI", Api::Responses, "luna")]
+    {
         let model = ScriptedModel::steps([super::read("README.md"), Answer::text("Done.")]);
         let cli = bare()
             .variable(&format!("{provider}_API_KEY"), "dummy-key")
@@ -41,7 +42,10 @@ fn a_profile_sets_sampling_and_the_output_cap() {
     let model = ScriptedModel::steps([Answer::text("Done.")]);
     let profile = "profiles.cool = { temperature = 0.25, max_output = 500 }\nroles.plan.profile = 'cool'";
     cli(&model).api(Api::Chat).config(profile).run(["run", "Go", "--role", "plan"]).success();
-    assert_eq!((&model.request(0).json["temperature"], model.request(0).max_output), (&0.25.into(), Some(500)));
+    assert_eq!(
+        (&model.request(0).json["temperature"], model.request(0).max_output),
+        (&0.25.into(), Some(500))
+    );
 }
 
 #[test]
@@ -53,7 +57,8 @@ fn agents_md_or_else_claude_md_is_in_the_prompt_and_stays_as_it_was() {
     cli.project.write("AGENTS.md", "Use spaces.").write("web/AGENTS.md", "Use semicolons.");
     cli.command(["run", "Go"]).in_folder("web").run().success();
     cli.run(["continue", &first, "More"]).success();
-    let rules = |number| ["tabs", "spaces", "semicolons"].map(|rule| model.request(number).system.contains(rule));
+    let rules =
+        |number| ["tabs", "spaces", "semicolons"].map(|rule| model.request(number).system.contains(rule));
     assert_eq!([0, 1, 2].map(rules), [[true, false, false], [false, true, true], [true, false, false]]);
 }
 

@@ -1,7 +1,7 @@
 //! A store that is full, damaged or too new.
 
 use rusqlite::Connection;
-use subcontract_testkit::{Answer, Cli, ScriptedModel, skipped};
+use subcontract_testkit::{Answer, Api, Cli, ScriptedModel, skipped};
 
 use super::{newest, read};
 use crate::cli;
@@ -12,14 +12,14 @@ pub(super) fn open(cli: &Cli) -> Connection {
 
 /// Its second answer is larger than the room that the tests leave.
 fn wordy() -> ScriptedModel {
-    ScriptedModel::steps([read("README.md"), Answer::text("word ".repeat(400_000)).output_tokens(10)])
+    ScriptedModel::steps([read("README.md"), super::unbounded(&"word ".repeat(400_000))])
 }
 
 #[test]
 fn a_write_that_fails_stops_the_run_and_is_not_paid_for_again() {
     let model = wordy();
-    let cli = cli(&model);
-    let script = r#"ulimit -f 2000; exec "$0" run Look --read-only --json"#;
+    let cli = cli(&model).api(Api::Chat);
+    let script = r#"ulimit -f 1500; exec "$0" run Look --read-only --json"#;
     let output = cli.project.program("sh", ["-c", script, cli.binary.to_str().unwrap()]).run();
     output.exits(1).stderr_has("disk").stderr_has("subcontract resume").json_has("/error_kind", "system");
     assert_eq!((model.request_count(), &newest(&cli)["status"]), (2, &"interrupted".into()));
@@ -31,7 +31,7 @@ fn a_write_that_fails_stops_the_run_and_is_not_paid_for_again() {
 #[test]
 fn a_full_disk_is_named_and_the_work_goes_on_once_there_is_room() {
     let model = wordy();
-    let cli = cli(&model);
+    let cli = cli(&model).api(Api::Chat);
     let on_small_disk = |script: &str| {
         let script = format!("mount -t tmpfs -o size=1500k small ../small && {script}");
         cli.project.program("unshare", ["-rm", "sh", "-c", &script, cli.binary.to_str().unwrap()])
@@ -93,7 +93,8 @@ fn any_one_record_that_cannot_be_decoded_is_named_and_skipped() {
         let model = ScriptedModel::in_order([look(), look(), Answer::quota(), Answer::text("Done.")]);
         let cli = cli(&model);
         let id = cli.run(["run", "Look", "--read-only", "--json"]).exits(3).id();
-        if open(&cli).execute("UPDATE entries SET body = '{\"torn' WHERE position = ?1", [position]) == Ok(0) {
+        if open(&cli).execute("UPDATE entries SET body = '{\"torn' WHERE position = ?1", [position]) == Ok(0)
+        {
             return assert!(position > 8);
         }
         let name = format!("record {position} of {id}");

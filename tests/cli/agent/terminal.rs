@@ -17,12 +17,20 @@ fn on_terminal(cli: &Cli, arguments: &str) -> Option<Running> {
 #[test]
 fn progress_shows_the_step_tokens_cost_and_tool_in_eighty_columns() {
     let command = Answer::call("bash", json!({"command": "until [ -e go ]; do sleep 0.05; done"}));
-    let first = read("README.md").input_tokens(120_000).output_tokens(1000);
-    let model = ScriptedModel::steps([first, command.input_tokens(0).output_tokens(0), Answer::text("Done.")]);
+    let first = read("README.md").input_tokens(50_000).output_tokens(1000);
+    let model = ScriptedModel::steps([
+        first,
+        command.input_tokens(60_000).output_tokens(1000),
+        Answer::text("Done."),
+    ]);
     let cli = cli(&model);
     let Some(running) = on_terminal(&cli, "run --in-place 'Find out why the build is slow'") else { return };
-    for words in ["bash until", "step 2", "121,000 tokens", "$0.37"] {
-        running.wait_for_output(words);
+    for words in ["step 2", "112,000 tokens", "$0.36"] {
+        let screen = running.wait_for_output("bash until").stdout;
+        assert!(
+            screen.split("\u{1b}[2K").any(|line| line.contains("bash") && line.contains(words)),
+            "{screen}"
+        );
     }
     cli.project.write("go", "");
     running.wait().success().stdout_has("Done.");

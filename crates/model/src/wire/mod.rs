@@ -78,7 +78,7 @@ pub(crate) struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     pub(crate) fn new(model: &Model, call: &'a Call, result: &'a ToolResult) -> Self {
-        let image = result.image.as_ref().filter(|_| model.images == Some(true));
+        let image = result.image.as_ref().filter(|_| model.images != Some(false));
         let text = match (&result.image, image) {
             (Some(_), None) => format!("{}\n[This model cannot be shown images.]", result.text).into(),
             (Some(_), Some(_)) => or_filler(&result.text, "(an image)").into(),

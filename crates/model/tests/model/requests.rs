@@ -131,18 +131,18 @@ async fn images_go_only_to_models_that_take_them_and_count_by_their_tokens() {
     let image = Image { media_type: "image/png".into(), base64: "QUJD".repeat(100_000) };
     let result = ToolResult { image: Some(image), ..ToolResult::ok("A chart.") };
     let calls = [call("a", Some("{}")), call("b", Some("{}"))];
-    for (&api, images) in Api::ALL.iter().flat_map(|api| [(api, Some(true)), (api, None)]) {
+    for (&api, images) in Api::ALL.iter().flat_map(|api| [(api, true), (api, false)]) {
         let mut contract = server.contract(api, "test/model");
-        contract.model.images = images;
+        contract.model.images = Some(images);
         let mut history = started(&contract);
         history.push_reply(&reply("", &calls), true);
         let before = history.token_bound();
         history.push_results(&[(&calls[0], &result), (&calls[1], &ToolResult::ok("Last result."))]);
         let body = server.request(&history).await.json().to_string();
-        assert_eq!(body.contains("QUJD"), images.is_some());
-        assert_eq!(body.contains("cannot be shown images"), images.is_none());
-        assert_eq!((5000..20_000).contains(&(history.token_bound() - before)), images.is_some());
-        assert!(api != Api::Chat || images.is_none() || body.find("Last result.") < body.find("QUJD"));
+        assert_eq!(body.contains("QUJD"), images);
+        assert_eq!(body.contains("cannot be shown images"), !images);
+        assert_eq!((5000..20_000).contains(&(history.token_bound() - before)), images);
+        assert!(api != Api::Chat || !images || body.find("Last result.") < body.find("QUJD"));
     }
 }
 

@@ -15,6 +15,8 @@ use crate::schema;
 const MAX_OUTPUT_BYTES: usize = 40_000;
 const MIN_OUTPUT_BYTES: usize = 1000;
 const READS_AT_ONCE: usize = 8;
+/// A shorter key is a placeholder, and may well be ordinary text.
+const SHORTEST_KEY: usize = 20;
 
 /// A call that the contract allows.
 pub(super) struct Allowed {
@@ -71,8 +73,20 @@ impl Driver {
         Ok(())
     }
 
-    pub(super) fn finish_call(&mut self, call: usize, result: ToolResult) {
+    pub(super) fn finish_call(&mut self, call: usize, mut result: ToolResult) {
+        self.hide_keys(&mut result.text);
         self.record(Entry::CallFinished { call, result });
+    }
+
+    /// A key may lie in any file, and a result goes to the store and to the provider.
+    fn hide_keys(&self, text: &mut String) {
+        let (environment, own) = (&self.runtime.environment, &self.contract.model.endpoint.key_env);
+        let names = environment.variables.keys().filter(|name| name.ends_with("_API_KEY")).chain(own);
+        for (name, key) in names.filter_map(|name| Some((name, environment.variable(name)?))) {
+            if key.len() >= SHORTEST_KEY && text.contains(key) {
+                *text = text.replace(key, &format!("[hidden: the value of {name}]"));
+            }
+        }
     }
 
     fn allow(&self, number: usize, open: OpenCall) -> Result<Allowed, ToolResult> {
@@ -106,7 +120,8 @@ impl Driver {
         }
         let broken = || {
             ToolResult::failed(
-                "The arguments were cut off or are not a JSON object, so the call was not run.",
+                "The arguments were cut off or are not a JSON object, so the call was not run. If they were \
+                 long, do the work in smaller parts.",
             )
         };
         let arguments = open.call.arguments.ok_or_else(broken)?;

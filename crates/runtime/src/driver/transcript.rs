@@ -32,6 +32,12 @@ fn voids_reasoning(entry: &Entry) -> bool {
     }
 }
 
+/// Whether an image was refused, given the records that follow it.
+fn is_withdrawn(later: &[Record]) -> bool {
+    let mut until_reply = later.iter().take_while(|record| !matches!(record.entry, Entry::Replied { .. }));
+    until_reply.any(|record| matches!(record.entry, Entry::ImagesWithdrawn { .. }))
+}
+
 impl Transcript {
     pub fn new(contract: &Contract, records: &[Record]) -> Self {
         let last = |is_it: fn(&Entry) -> bool| records.iter().rposition(|record| is_it(&record.entry));
@@ -40,7 +46,15 @@ impl Transcript {
         let mut transcript = Self::empty(contract);
         for (index, record) in records.iter().enumerate().skip(start) {
             transcript.with_reasoning = index >= voided;
-            transcript.apply(contract, &record.entry);
+            match &record.entry {
+                Entry::CallFinished { call, result }
+                    if result.image.is_some() && is_withdrawn(&records[index..]) =>
+                {
+                    let result = ToolResult::failed("It is an image, and your provider refused it.");
+                    transcript.apply(contract, &Entry::CallFinished { call: *call, result })
+                }
+                entry => transcript.apply(contract, entry),
+            };
         }
         transcript.with_reasoning = true;
         transcript
@@ -87,7 +101,7 @@ impl Transcript {
             }
             _ => {}
         }
-        !voids_reasoning(entry)
+        !voids_reasoning(entry) && !matches!(entry, Entry::ImagesWithdrawn { .. })
     }
 
     /// The most input tokens that the next request can have.

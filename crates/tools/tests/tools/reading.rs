@@ -72,8 +72,9 @@ fn an_image_goes_only_to_a_model_that_takes_it() {
     project.put("picture", png(2));
     project.put("vast", png(9000));
     project.put("torn", &png(2)[..10]);
-    fails(project.read("picture"), "not known to take images");
-    project.contract.model.images = Some(true);
+    project.contract.model.images = Some(false);
+    fails(project.read("picture"), "takes no images");
+    project.contract.model.images = None;
     let image = project.read("picture").image.unwrap();
     assert_eq!((image.media_type, image.base64), ("image/png".into(), BASE64_STANDARD.encode(png(2))));
     fails(project.read("vast"), "9000x9000");
