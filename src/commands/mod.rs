@@ -4,6 +4,7 @@ mod cancel;
 mod completions;
 mod r#continue;
 mod council;
+mod demo;
 mod deny;
 mod diff;
 mod discard;
@@ -49,6 +50,7 @@ enum Command {
     #[command(flatten)]
     OnStore(Box<StoreCommand>),
     Roles(roles::Roles),
+    Demo(demo::Demo),
     Doctor(doctor::Doctor),
     Trust(trust::Trust),
     Completions(completions::Completions),
@@ -103,6 +105,7 @@ impl CommandLine {
                 Ok(exit)
             }
             Command::Roles(command) => command.run(&environment, common),
+            Command::Demo(command) => command.run(&environment, common.json).await,
             Command::Doctor(command) => command.run(environment, common).await,
             Command::Trust(command) => command.run(&environment, common),
             Command::Completions(command) => command.run(),

@@ -3,6 +3,7 @@ mod built_in;
 mod checkpoints;
 mod commands;
 mod crashes;
+mod demo;
 mod errors;
 mod files;
 mod lab;
