@@ -29,6 +29,9 @@ pub struct Hidden<'a>(&'a Live);
 struct Watched {
     log: Log,
     activity: String,
+    /// The step that it is in. A step lasts until the results of its calls are in.
+    step: u32,
+    replies: u32,
 }
 
 impl Live {
@@ -101,9 +104,12 @@ async fn watch(runtime: &Runtime, tree: &[Summary], watched: &mut HashMap<Id, Wa
     for agent in tree[..1].iter().chain(tree[1..].iter().filter(|agent| is_at_work(agent))).take(MAX_LINES) {
         let watched = match watched.entry(agent.id) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                new.insert(Watched { log: runtime.log(agent.id).await?, activity: String::new() })
-            }
+            Entry::Vacant(new) => new.insert(Watched {
+                log: runtime.log(agent.id).await?,
+                activity: String::new(),
+                step: 1,
+                replies: 0,
+            }),
         };
         watched.catch_up().await?;
     }
@@ -114,6 +120,11 @@ impl Watched {
     async fn catch_up(&mut self) -> Result<()> {
         while let Some(events) = self.log.read().await? {
             for event in events {
+                match event.what {
+                    Happening::Reply { step, .. } => (self.step, self.replies) = (step, step),
+                    Happening::Result { .. } | Happening::Prompt { .. } => self.step = self.replies + 1,
+                    _ => {}
+                }
                 let activity = match event.what {
                     Happening::Reply { calls, .. } if !calls.is_empty() => {
                         Vec::from_iter(calls.iter().map(|call| render::call(&call.tool, &call.arguments)))

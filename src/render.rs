@@ -79,9 +79,18 @@ pub fn result(summary: &Summary) -> String {
     }
 }
 
-pub fn failure(failure: &Value) -> String {
-    let (label, error) = (failure["label"].as_str().unwrap_or("the script"), &failure["error"]);
-    format!("{label}: {}", error.as_str().unwrap_or_default())
+/// Calls that failed alike share a line.
+pub fn failures(failures: &[Value]) -> Vec<String> {
+    let mut groups = Vec::<(&str, Vec<&str>)>::new();
+    for failure in failures {
+        let label = failure["label"].as_str().unwrap_or("the script");
+        let error = failure["error"].as_str().unwrap_or_default();
+        match groups.iter_mut().find(|(known, _)| *known == error) {
+            Some((_, labels)) => labels.push(label),
+            None => groups.push((error, vec![label])),
+        }
+    }
+    groups.iter().map(|(error, labels)| format!("{}: {error}", text::list(labels, 3))).collect()
 }
 
 /// The result on stdout; on stderr what became of the work, and what to do next.
@@ -89,7 +98,7 @@ pub fn print_outcome(summary: &Summary) -> Result<()> {
     summary.logs.iter().for_each(|line| output::note(line));
     output::text(&result(summary))?;
     summary.warnings.iter().for_each(|warning| output::warn(warning));
-    summary.failures.iter().for_each(|failed| output::warn(&failure(failed)));
+    failures(&summary.failures).iter().for_each(|failure| output::warn(failure));
     summary.error.iter().for_each(|error| output::error(error));
     let Summary { id, usage, changes, kept, .. } = summary;
     output::note(&format!(
@@ -134,6 +143,12 @@ fn next_step(summary: &Summary) -> Option<String> {
         }
         (Status::Paused | Status::Interrupted | Status::Cancelled, _) => {
             format!("go on with `subcontract resume {id}`")
+        }
+        (Status::Failed, Some(Reason::Script)) if summary.failures.is_empty() => {
+            format!("after an edit, `subcontract resume {id} --script FILE` reuses the finished calls")
+        }
+        (Status::Failed, _) if !summary.failures.is_empty() => {
+            format!("`subcontract resume {id}` tries the failed calls again")
         }
         (Status::Failed, _) => format!("see `subcontract log {id}`; `subcontract resume {id}` tries again"),
         _ if summary.waiting_on.is_some() => "it needs you: see `subcontract inbox`".into(),

@@ -91,9 +91,11 @@ fn describe(details: &Details, children: &[Summary]) -> String {
     sheet.list("apart", &summary.apart);
     sheet.list("kept", &summary.kept);
     sheet.list("kept in", details.kept_folder.as_ref().map(|folder| folder.display()));
-    sheet.field("failures", render::lines(&summary.failures, render::failure));
+    sheet.field("failures", render::failures(&summary.failures).join("\n"));
     sheet.field("warnings", summary.warnings.join("\n"));
-    sheet.field("log", summary.logs.join("\n"));
+    // The summary has them only once the run is at rest.
+    let logs = details.progress.as_ref().map_or(&summary.logs, |progress| &progress.logs);
+    sheet.field("log", logs.join("\n"));
     format!("{}\n{}", sheet.0, render::result(summary)).trim_end().to_owned()
 }
 

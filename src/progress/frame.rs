@@ -42,7 +42,7 @@ impl<'a> Frame<'a> {
         let sections = match self.watched.get(id).filter(|_| self.top.kind == Kind::Run) {
             Some(run) => self.run(heading, run.log.progress()),
             None => {
-                let step = format!("  step {}: {}", self.top.steps + 1, self.activity(self.top));
+                let step = format!("  step {}: {}", self.step(self.top), self.activity(self.top));
                 vec![(heading, Vec::new()), (step, self.below(self.top, 1))]
             }
         };
@@ -109,7 +109,7 @@ impl<'a> Frame<'a> {
     }
 
     fn agent(&self, agent: &Summary, depth: usize) -> Vec<String> {
-        let (name, step) = (format!("{} {}", agent.id, agent.title), format!("step {}", agent.steps + 1));
+        let (name, step) = (format!("{} {}", agent.id, agent.title), format!("step {}", self.step(agent)));
         let mut lines = vec![self.row(depth, &name, &step, &[agent], &self.activity(agent))];
         lines.extend(self.below(agent, depth + 1));
         lines
@@ -122,6 +122,10 @@ impl<'a> Frame<'a> {
 
     fn children_of(&self, parent: &Summary) -> &[&'a Summary] {
         self.children.get(&parent.id).map_or(&[], Vec::as_slice)
+    }
+
+    fn step(&self, agent: &Summary) -> u32 {
+        self.watched.get(&agent.id).map_or(agent.steps + 1, |watched| watched.step)
     }
 
     fn activity(&self, agent: &Summary) -> String {

@@ -29,7 +29,7 @@ struct Clock {
 pub(crate) struct Slot {
     tree: Arc<Tree>,
     ancestry: Arc<[Id]>,
-    _permit: OwnedSemaphorePermit,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Clock {
@@ -55,6 +55,11 @@ impl Tree {
 
     pub async fn slot(self: Arc<Self>, ancestry: Arc<[Id]>) -> Slot {
         let permit = Arc::clone(&self.slots).acquire_owned().await.expect("the semaphore is never closed");
+        self.at_work(ancestry, Some(permit))
+    }
+
+    /// The clocks run while the result lives. A run's command needs no permit.
+    pub fn at_work(self: Arc<Self>, ancestry: Arc<[Id]>, permit: Option<OwnedSemaphorePermit>) -> Slot {
         let stopped = || Clock { working: 0, since: Instant::now(), unbooked: Duration::ZERO };
         for agent in ancestry.iter() {
             locked(&self.clocks).entry(*agent).or_insert_with(stopped).catch_up().working += 1;

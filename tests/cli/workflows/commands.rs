@@ -87,3 +87,12 @@ fn cancelling_a_run_ends_its_command() {
     lab.on_run("cancel", &[]).run().success();
     lab.show().json_has("/status", "cancelled");
 }
+
+#[test]
+fn commands_count_against_the_limit_on_time() {
+    let lab = Lab::new("for (;;) await exec('true')");
+    lab.run(&["--no-sandbox", "--max-time", "1ms"])
+        .exits(3)
+        .json_has("/reason", "time")
+        .json_has("/failures", json!([]));
+}

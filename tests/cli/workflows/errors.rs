@@ -103,3 +103,12 @@ fn bad_input_is_refused_before_anything_starts() {
     lab.cli.run(["workflow", "run", SCRIPT, "--flow", "nine-phase"]).exits(2);
     lab.cli.run(["list", "--json"]).json_has("", json!([]));
 }
+
+#[test]
+fn calls_that_failed_alike_share_a_line() {
+    let lab = Lab::new("await pipeline([...'vwxyz'], (label) => agent('a', {label}))");
+    lab.fail("a", 0);
+    let run =
+        lab.cli.run(["workflow", "run", SCRIPT]).exits(1).stderr_has("5 failures").stderr_has("v, w, x");
+    assert_eq!(run.stderr.matches("warning: ").count(), 1, "{run}");
+}

@@ -20,6 +20,7 @@ use subcontract_workspace::Tier;
 use crate::catalog::Catalog;
 use crate::lineage::Cut;
 use crate::spawn::Parent;
+use crate::tree::Tree;
 use crate::worker::{Handover, Revival};
 use crate::{Brief, Caller, Place, Runtime, Terms};
 
@@ -28,16 +29,23 @@ const COMMAND_OUTPUT_BYTES: usize = 1 << 20;
 pub(super) struct RunHost {
     runtime: Runtime,
     claim: Claim,
+    tree: Arc<Tree>,
     run: Parent,
     default_role: Option<String>,
     catalogs: tokio::sync::Mutex<HashMap<Vec<PathBuf>, Arc<Catalog>>>,
 }
 
 impl RunHost {
-    pub fn new(runtime: Runtime, claim: Claim, run: Parent, default_role: Option<String>) -> Self {
+    pub fn new(
+        runtime: Runtime,
+        claim: Claim,
+        tree: Arc<Tree>,
+        run: Parent,
+        default_role: Option<String>,
+    ) -> Self {
         // A script's name tells its calls nothing.
         let run = Parent { task: String::new(), ..run };
-        Self { runtime, claim, run, default_role, catalogs: Default::default() }
+        Self { runtime, claim, tree, run, default_role, catalogs: Default::default() }
     }
 
     async fn catalog(&self, role_folders: &Vec<PathBuf>) -> Result<Arc<Catalog>> {
@@ -161,6 +169,20 @@ impl RunHost {
             Some(end) => Ok(end),
             None => pending().await,
         }
+    }
+
+    /// Without this a script that only runs commands would never meet its limit on time.
+    async fn book_time(&self) -> Result<()> {
+        let run = self.claim.agent;
+        let times = self.tree.take_time(&[run], Duration::ZERO);
+        let book = move |tx: &Tx| {
+            times.into_iter().try_for_each(|(agent, time)| tx.add_time(agent, time))?;
+            if tx.account(run)?.time_left() == Some(Duration::ZERO) {
+                tx.halt(run, true, &Outcome::paused(Reason::Time))?;
+            }
+            Ok(())
+        };
+        self.runtime.store.write(book).await
     }
 
     /// A call that the user has paused has not failed: it is waited for.
@@ -296,8 +318,10 @@ impl Host for RunHost {
         };
         let is_ended = move |tx: &Tx| Ok(tx.agent(run)?.halt.filter(|halt| halt.status.has_ended()));
         let cancelled = async { drop(runtime.store.first(Topic::Control, run, is_ended).await) };
+        let at_work = Arc::clone(&self.tree).at_work([run].into(), None);
         let ran = bash::run(&*workspace.shell().await?, &command, COMMAND_OUTPUT_BYTES, cancelled).await;
         workspace.quiesce().await;
+        drop(at_work);
         let mut files = None;
         if let Some(base) = &call.files
             && let Some(captured) = workspace.capture(&[]).await?
@@ -306,6 +330,7 @@ impl Host for RunHost {
             files = Some(runtime.workspaces.keep(project, run, &allowed).await.map(|()| allowed)?);
         }
         runtime.drop_scratch(project, owner, workspace).await?;
+        self.book_time().await?;
         let unfinished = || CallError {
             reason: None,
             message: subcontract_core::text::tail(&ran.result.text, 300).to_owned(),

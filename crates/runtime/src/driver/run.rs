@@ -50,7 +50,13 @@ impl Driver {
                 spare_lost_commands: was_given_script,
                 ..self.runtime.pass(&self.contract, &program)?
             };
-            let host = RunHost::new(self.runtime.clone(), self.journal.claim(), parent, program.role);
+            let host = RunHost::new(
+                self.runtime.clone(),
+                self.journal.claim(),
+                Arc::clone(&self.tree),
+                parent,
+                program.role,
+            );
             subcontract_script::run(Arc::new(host), pass, records).await?
         };
         self.take_head(ending.progress.head.clone().or(base)).await?;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use serde_json::Value;
-use subcontract_core::{Id, Outcome, Reason, Result, Snapshot};
+use subcontract_core::{Id, Outcome, Reason, Result, Snapshot, text};
 use tokio::task::JoinSet;
 
 use self::launch::{Finish, Launch};
@@ -229,8 +229,10 @@ impl<H: Host> Engine<H> {
                     format!("{} failures", failures.len())
                 };
                 let label = first.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-                let hint = "resume the run to try failed calls again, or give --allow-failures";
-                Some(Outcome::failed(Reason::Calls, format!("{count} ({label}{}); {hint}", first.error)))
+                Some(Outcome::failed(
+                    Reason::Calls,
+                    format!("{count} without --allow-failures ({label}{})", text::clip(&first.error, 200)),
+                ))
             }
             (None, _) => Some(Outcome::COMPLETED),
         };
