@@ -62,6 +62,8 @@ CREATE UNIQUE INDEX stand_ins ON agents (project, session, stands_for) WHERE sta
 CREATE INDEX agents_by_owner ON agents (owner) WHERE owner IS NOT NULL;
 CREATE INDEX forks ON agents (forked_from) WHERE forked_from IS NOT NULL;
 CREATE INDEX agents_by_worker ON agents (worker) WHERE worker IS NOT NULL;
+CREATE INDEX driven_agents ON agents (root, reason) WHERE worker IS NOT NULL AND kind = 'agent';
+CREATE INDEX agents_by_name ON agents (parent, lower(name)) WHERE name IS NOT NULL;
 -- Only those at rest, so that a step does not write to it.
 CREATE INDEX agents_by_rest ON agents (updated_at) WHERE worker IS NULL;
 
@@ -118,7 +120,7 @@ CREATE TABLE workers (pool TEXT PRIMARY KEY, id TEXT NOT NULL);
 -- A letter is deleted by the transaction that puts it into its recipient's journal.
 CREATE TABLE mail (
     recipient TEXT NOT NULL,
-    position  BIGINT NOT NULL,
+    position  BIGINT NOT NULL, -- the bytes in the mailbox, up to and with this letter
     letter    TEXT NOT NULL,
     PRIMARY KEY (recipient, position)
 );

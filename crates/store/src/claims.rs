@@ -57,8 +57,7 @@ impl Tx<'_> {
             &[&agent, &status, &reason, &awaits.map(Json), &self.now],
         )?;
         self.ring(Topic::Status, agent);
-        self.ring(Topic::Tree, root);
-        Ok(())
+        if matches!(status, Status::Queued | Status::Running) { Ok(()) } else { self.break_deadlock(root) }
     }
 
     pub(crate) fn release(&self, agent: Id, status: Status, reason: Option<Reason>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use subcontract_core::{Entry, ErrorKind, Fate, Outcome, PhaseUse, Reason, Result, Status, text};
+use subcontract_core::{Entry, ErrorKind, Fate, Flow, Outcome, Reason, Result, Status, text};
 
 use super::Driver;
 use super::journal::Commit;
@@ -40,7 +40,8 @@ impl Driver {
     }
 
     pub(super) fn reject(&mut self, reason: Reason, problem: &str, advice: &str) -> Option<Outcome> {
-        self.journal.state.reject(reason, problem, advice).map(|entry| self.record(entry)).err()
+        let rejected = self.journal.state.reject(reason, problem, advice).map(|entry| self.record(entry));
+        rejected.map(|()| self.reopen_writing_phase()).err()
     }
 
     async fn fault_in_files(&self) -> Result<Option<(Reason, String, &'static str)>> {
@@ -107,9 +108,7 @@ impl Driver {
         state.apply(&Entry::Stopped(outcome.clone()));
         let mut standing = state.standing();
         self.ending.iter().for_each(|ending| super::run::describe(&mut standing, ending));
-        let lessons =
-            self.contract.team.flow.and_then(|flow| flow.output(&standing.phases, PhaseUse::Lessons));
-        if let Some(lessons) = lessons {
+        if let Some(lessons) = Flow::lessons(&standing.phases) {
             standing.report =
                 Some(format!("{}\n\nLessons: {lessons}", standing.report.as_deref().unwrap_or_default()));
         }
@@ -123,7 +122,7 @@ impl Driver {
             }
             if outcome.status == Status::Completed {
                 let notices = commit.take_mail(commit.agent)?.into_iter().map(|notice| notice.text);
-                standing.warnings.extend(notices);
+                standing.warnings.extend(notices.filter(|text| !crate::mail::is_quoted(text)));
             }
             commit.entries.push(Entry::Stopped(outcome));
             commit.set_standing(commit.agent, &standing).map(|()| true)

@@ -26,6 +26,7 @@ struct Task {
     scope: Option<Globs>,
     check: Option<String>,
     lock: Option<String>,
+    flow: Option<String>,
     executor: Option<String>,
     max_steps: Option<u32>,
     background: Option<bool>,
@@ -101,8 +102,17 @@ impl Driver {
             return Err(Error::conflict("`check` runs a command, and `bash` is beyond your authority")
                 .hint("leave it out"));
         }
-        let terms =
-            Terms { role, model, scope, check, lock, read_only: !self.phase_may_write(), ..Terms::default() };
+        let flow = given(&task.flow).map(|flow| flow.parse()).transpose()?;
+        let terms = Terms {
+            role,
+            model,
+            scope,
+            check,
+            lock,
+            flow,
+            read_only: !self.phase_may_write(),
+            ..Terms::default()
+        };
         let brief = Brief {
             terms,
             limits,
@@ -114,6 +124,12 @@ impl Driver {
         let (number, parent) = (call.number, self.as_parent().await?);
         if let Some(name) = given(&task.continue_from) {
             let child = self.descendant(&name).await?;
+            if !self.phase_may_write() && !self.runtime.contract(&child.contract).await?.authority.read_only {
+                return Err(Error::conflict(format!(
+                    "agent {} can write, which this phase forbids",
+                    child.id
+                )));
+            }
             let brief = Brief { terms: Terms { read_only: false, ..brief.terms }, ..brief };
             let further = self.runtime.further_assignment(child, &brief, Some(&parent)).await?;
             return self.commit_task(number, move |commit, handover| further.store(commit, handover)).await;

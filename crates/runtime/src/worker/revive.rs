@@ -108,6 +108,9 @@ impl Runtime {
                 let (limits, first) =
                     if agent.id == top { (*limits, &first[..]) } else { Default::default() };
                 resume(tx, agent, limits, first)?;
+                if agent.parent.is_none() && agent.status.has_ended() {
+                    crate::council::seat_agent(tx, agent, &tx.contract(&agent.contract)?)?;
+                }
             }
             match crashes {
                 GUILTY if !is_ordered_to_end(agent) => tx.halt(agent.id, true, &crashed())?,
