@@ -72,6 +72,11 @@ impl Invocation {
         Self { timeout, ..self }
     }
 
+    /// For a test that holds the pipes itself.
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
     #[track_caller]
     pub fn run(self) -> Output {
         self.start().wait()
