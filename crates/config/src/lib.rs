@@ -2,13 +2,17 @@
 
 mod boundary;
 mod instructions;
+mod mcp;
 mod roles;
 mod settings;
+mod skills;
 mod text;
 mod tool_names;
 
 pub use instructions::instructions;
+pub use mcp::Mcp;
 pub use roles::{Role, Roles};
 pub use settings::{ModelWish, Settings, executor_installation, trust};
+pub use skills::{Skill, skills};
 pub use text::read_text;
-pub use tool_names::parse_tools;
+pub use tool_names::{outside_patterns, parse_tools};

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::UTF_8;
+use serde::de::DeserializeOwned;
 use subcontract_core::{Context, Error, Result};
 
 /// A file's text with LF line ends: UTF-8, or UTF-16 with a byte-order mark.
@@ -31,6 +32,18 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         return Err(Flaw::new(line, "this is not UTF-8 text; save the file as UTF-8").in_file(path));
     }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+}
+
+/// JSON that may hold comments, and its text with those blanked. An error repeats no value, which could be a key.
+pub(crate) fn parse_json<T: DeserializeOwned>(path: &Path, mut text: String) -> Result<(T, String)> {
+    json_strip_comments::strip(&mut text).map_err(|error| Flaw::new(1, error.to_string()).in_file(path))?;
+    match serde_json::from_str(&text) {
+        Ok(value) => Ok((value, text)),
+        Err(error) if error.is_data() => {
+            Err(Flaw::new(error.line(), "this value has the wrong type").in_file(path))
+        }
+        Err(error) => Err(Flaw::new(error.line(), format!("this is not valid JSON: {error}")).in_file(path)),
+    }
 }
 
 /// What is wrong on one line of a file.

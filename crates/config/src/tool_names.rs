@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use subcontract_core::{Error, Result, Tool, ToolSet};
+use subcontract_core::{Error, Result, Tool, ToolPattern, ToolPatterns, ToolSet};
 
 use crate::text::{joined, printable};
 
@@ -43,15 +43,21 @@ static BY_NAME: LazyLock<BTreeMap<&str, &[Tool]>> = LazyLock::new(|| {
 });
 
 /// Reads our tool names and other hosts', in any letter case. An item may be a list with commas.
+/// MCP and custom tools are left to [`outside_patterns`].
 pub fn parse_tools(names: &[String]) -> Result<ToolSet> {
     let mut tools = ToolSet::new();
-    for name in names.iter().flat_map(|list| split(list)) {
+    for name in names.iter().flat_map(|list| split(list)).filter(|name| ToolPattern::parse(name).is_none()) {
         tools.extend(lookup(name).ok_or_else(|| {
             Error::usage(format!("unknown tool `{}`", printable(name)))
-                .hint(format!("use any of: {}", joined(Tool::ALL)))
+                .hint(format!("use any of: {}, mcp__SERVER, mcp__SERVER__TOOL", joined(Tool::ALL)))
         })?);
     }
     Ok(tools)
+}
+
+/// The names that stand for MCP and custom tools.
+pub fn outside_patterns(names: &[String]) -> ToolPatterns {
+    names.iter().flat_map(|list| split(list)).filter_map(ToolPattern::parse).collect()
 }
 
 /// Empty for another host's tool that has no counterpart here; `None` for an unknown name.

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Executor, Model, Scope, Team, ToolDefinition, ToolSet};
+use crate::{Executor, Model, OutsideAuthority, OutsideTool, Scope, Team, ToolDefinition, ToolSet};
 
 /// An agent's resolved terms, frozen at spawn. Siblings with equal terms share one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Contract {
     pub definitions: Vec<ToolDefinition>,
     /// What the agent itself may call.
     pub tools: ToolSet,
+    /// The MCP and custom tools that it may call too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<OutsideTool>,
     pub model: Model,
     pub authority: Authority,
     pub schema: Option<serde_json::Value>,
@@ -33,6 +36,11 @@ pub struct Contract {
 }
 
 impl Contract {
+    /// All that the agent itself may call.
+    pub fn tool_names(&self) -> Vec<&str> {
+        self.tools.iter().map(|tool| tool.name()).chain(self.outside.iter().map(|tool| &*tool.name)).collect()
+    }
+
     pub fn start_folder(&self) -> PathBuf {
         self.project.components().chain(self.folder.components()).collect()
     }
@@ -42,6 +50,8 @@ impl Contract {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Authority {
     pub tools: ToolSet,
+    #[serde(default)]
+    pub outside: OutsideAuthority,
     /// Nothing that it writes is kept.
     pub read_only: bool,
     pub scope: Scope,

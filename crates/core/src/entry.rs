@@ -165,6 +165,8 @@ pub struct Program {
 pub enum Intent {
     Edit(EditIntent),
     Command,
+    /// A call of an MCP or custom tool.
+    Outside,
     Child(Id),
 }
 

@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
+
+use crate::{Context, Error, Result};
 
 /// What the calling process knows of its machine. Libraries read this, never the process's own.
 #[derive(Clone)]
@@ -17,6 +20,35 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// Finds the user's folders as the command line does: from `HOME`, the `XDG_` variables and
+    /// `SUBCONTRACT_HOME`. Variables that are not UTF-8 are left out.
+    pub fn new(
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+        helper: PathBuf,
+    ) -> Result<Self> {
+        let text = |text: OsString| text.into_string().ok();
+        let variables: BTreeMap<_, _> = variables
+            .into_iter()
+            .filter_map(|(name, value)| text(name.into()).zip(text(value.into())))
+            .collect();
+        let path = |name| {
+            variables.get(name).map(|path| path.trim()).filter(|path| !path.is_empty()).map(PathBuf::from)
+        };
+        let home =
+            path("HOME").ok_or_else(|| Error::usage("cannot find your home folder").hint("set HOME"))?;
+        let both = path("SUBCONTRACT_HOME")
+            .map(std::path::absolute)
+            .transpose()
+            .or_usage(|| "cannot use SUBCONTRACT_HOME")?;
+        let folder = |variable, usual| {
+            let base = path(variable).filter(|base| base.is_absolute()).unwrap_or_else(|| home.join(usual));
+            both.clone().unwrap_or(base.join("subcontract"))
+        };
+        let (config_folder, state_folder) =
+            (folder("XDG_CONFIG_HOME", ".config"), folder("XDG_STATE_HOME", ".local/state"));
+        Ok(Self { variables, home, config_folder, state_folder, helper })
+    }
+
     /// Trimmed; an empty variable counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())

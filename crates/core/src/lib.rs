@@ -13,11 +13,13 @@ mod executor;
 mod flow;
 mod id;
 mod limits;
+mod mcp_server;
 mod message;
 mod model;
 mod next;
 #[cfg(test)]
 mod next_tests;
+mod outside;
 mod scope;
 mod secret;
 mod snapshot;
@@ -38,9 +40,11 @@ pub use executor::{Executor, ExecutorKind, Observation, Terminal};
 pub use flow::{Flow, Phase, PhaseRecord, PhaseStatus, PhaseTask, PhaseUse};
 pub use id::Id;
 pub use limits::Limits;
+pub use mcp_server::{McpServer, McpTransport};
 pub use message::{Call, Failure, FailureClass, Image, Reply, Stop, ToolResult};
 pub use model::{Api, Effort, Endpoint, Model, Price, Rates};
 pub use next::{Action, Request};
+pub use outside::{Offer, OutsideAuthority, OutsideTool, ToolPattern, ToolPatterns};
 #[doc(hidden)]
 pub use schemars;
 pub use scope::Scope;

@@ -53,13 +53,13 @@ pub struct ToolResult {
     /// A guard refused the call. These are shown to the user as warnings.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub denied: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<Image>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 impl ToolResult {
     pub fn ok(text: impl Into<String>) -> Self {
-        Self { text: text.into(), failed: false, denied: false, image: None }
+        Self { text: text.into(), failed: false, denied: false, images: Vec::new() }
     }
 
     pub fn failed(text: impl Into<String>) -> Self {

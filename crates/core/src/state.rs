@@ -346,6 +346,7 @@ impl State {
                 self.work.uncaptured = self.work.base.is_some();
             }
             Intent::Command => self.start_command(),
+            Intent::Outside => {}
         }
     }
 

@@ -36,8 +36,8 @@ impl Window {
 
     pub fn add_result(&mut self, result: &ToolResult) {
         self.add_text(&result.text);
-        self.tokens += u64::from(result.image.is_some()) * IMAGE_TOKENS;
-        self.has_new_image |= result.image.is_some();
+        self.tokens += result.images.len() as u64 * IMAGE_TOKENS;
+        self.has_new_image |= !result.images.is_empty();
     }
 
     pub fn overflow(&mut self) {

@@ -39,6 +39,11 @@ impl Client {
         Self { transport: Transport::new(environment) }
     }
 
+    /// The pool for another kind of server at this URL: it honours proxy settings and follows no redirect.
+    pub fn http(&self, url: &reqwest::Url) -> Result<reqwest::Client, String> {
+        self.transport.pool(url).cloned().map_err(Clone::clone)
+    }
+
     /// Never retries. Dropping the future closes the connection.
     pub async fn send(
         &self,

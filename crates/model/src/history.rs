@@ -81,7 +81,7 @@ impl History {
         }
         let answers: Vec<_> =
             results.iter().map(|(call, result)| Answer::new(self.model(), call, result)).collect();
-        for image in answers.iter().filter_map(|answer| answer.image) {
+        for image in answers.iter().flat_map(|answer| answer.images) {
             self.images += 1;
             self.image_bytes += image.base64.len();
         }

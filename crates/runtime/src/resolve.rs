@@ -109,6 +109,7 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
         system,
         definitions,
         tools,
+        outside: Vec::new(),
         model: match &executor {
             Some(executor) => executor.as_model(),
             None => model(catalog, terms, role, lineage, &mut warnings)?,
@@ -159,6 +160,7 @@ pub(crate) fn authority(
     let default_approvals = if lineage.unattended { Approvals::Deny } else { Approvals::Ask };
     let asked = Authority {
         tools: Tool::ALL.iter().copied().collect(),
+        outside: Default::default(),
         read_only: false,
         scope: Scope::default(),
         in_place: terms.in_place,

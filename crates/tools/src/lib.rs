@@ -11,6 +11,8 @@ mod found;
 mod glob;
 mod grep;
 mod guard;
+mod image;
+pub mod mcp;
 mod open;
 mod place;
 mod read;

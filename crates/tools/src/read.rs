@@ -5,20 +5,16 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::fs::FileType;
 use serde::Deserialize;
-use subcontract_core::{Image, ToolResult, text};
+use subcontract_core::{ToolResult, text};
 
 use crate::files::{Attempt, Files, answer};
 use crate::place::Place;
-use crate::{arguments, open};
+use crate::{arguments, image, open};
 
 const DEFAULT_LINES: usize = 2000;
-/// Five million bytes in base64, the most that every provider takes.
-const IMAGE_BYTES: usize = 3_750_000;
-const IMAGE_SIDE: usize = 8000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,8 +46,8 @@ impl Files {
         let length = open::plain_length(file)?;
         let mut start = [0; 12];
         file.read_at(&mut start, 0)?;
-        if let Some(media_type) = image_type(&start) {
-            return self.image(file, media_type);
+        if image::media_type(&start).is_some() {
+            return self.image(file);
         }
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
@@ -70,28 +66,13 @@ impl Files {
         Ok(lines.collect())
     }
 
-    fn image(&self, file: &File, media_type: &str) -> io::Result<ToolResult> {
+    fn image(&self, file: &File) -> io::Result<ToolResult> {
         if self.contract.model.images == Some(false) {
             return Err(io::Error::other("it is an image, and your model takes no images"));
         }
-        let bytes = open::content(file, IMAGE_BYTES)?;
-        let size = imagesize::blob_size(&bytes).map_err(|_| io::Error::other("the image is damaged"))?;
-        let about = format!("{media_type}, {}x{}", size.width, size.height);
-        if ![size.width, size.height].iter().all(|side| (1..=IMAGE_SIDE).contains(side)) {
-            return Err(io::Error::other(format!("it is {about}; scale it to {IMAGE_SIDE} pixels or less")));
-        }
-        let image = Image { media_type: media_type.into(), base64: BASE64_STANDARD.encode(bytes) };
-        Ok(ToolResult { image: Some(image), ..ToolResult::ok(about) })
-    }
-}
-
-fn image_type(start: &[u8]) -> Option<&'static str> {
-    match start {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P'] => Some("image/webp"),
-        _ => None,
+        let (image, about) =
+            image::checked(&open::content(file, image::MAX_BYTES)?).map_err(io::Error::other)?;
+        Ok(ToolResult { images: vec![image], ..ToolResult::ok(about) })
     }
 }
 

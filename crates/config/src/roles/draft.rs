@@ -2,7 +2,7 @@
 //! A restriction that cannot be enforced as written takes the whole tool away.
 
 use serde_json::Value;
-use subcontract_core::{Effort, Tool, ToolSet};
+use subcontract_core::{Effort, Tool, ToolPattern, ToolSet};
 
 use super::Role;
 use super::fields::{Field, Fields, is_slip, scalar};
@@ -41,8 +41,16 @@ impl Role {
                 role.warnings.push(format!("the effort `{level}` is unknown, so the model's own is used"));
             }
         }
-        if fields.get(&["mcpservers"]).is_some() {
-            role.warnings.push("MCP servers named in a role file are not started".to_owned());
+        if let Some(servers) = fields.get(&["mcpservers"]) {
+            match servers.names() {
+                Ok(names) => role
+                    .other_tools
+                    .extend(names.iter().filter_map(|name| ToolPattern::parse(&format!("mcp__{name}")))),
+                Err(_) => role.warnings.push(
+                    "MCP servers that a role file defines are not started; define them in the configuration"
+                        .to_owned(),
+                ),
+            }
         }
         Ok(role)
     }
@@ -66,7 +74,9 @@ impl Role {
                 _ if fold(&entry) == "none" => {}
                 Some(known @ [_, ..]) if is_partial => self.warn_of_partial(&entry, known),
                 Some(known @ [_, ..]) => tools.extend(known),
-                None if is_mcp(name) => self.other_tools.push(entry),
+                None if let Some(pattern) = ToolPattern::parse(name).filter(|_| !is_partial) => {
+                    self.other_tools.insert(pattern);
+                }
                 _ => missing.push(entry),
             }
         }
@@ -86,9 +96,14 @@ impl Role {
                 let (name, is_partial) = without_arguments(&entry);
                 if let Some(tools) = vocabulary(name) {
                     self.denied.extend(tools);
+                    if name == "*" {
+                        self.other_denied.extend(ToolPattern::everything());
+                    }
                     if is_partial && !tools.is_empty() {
                         self.warn_of_partial(&entry, tools);
                     }
+                } else if let Some(pattern) = widened(name) {
+                    self.other_denied.insert(pattern);
                 } else if let Some(meant) = Tool::ALL.iter().find(|tool| is_slip(&fold(name), tool.name())) {
                     return Err(field.flaw(format_args!("names the unknown tool `{name}`; is it `{meant}`?")));
                 }
@@ -138,8 +153,9 @@ fn without_arguments(entry: &str) -> (&str, bool) {
     }
 }
 
-fn is_mcp(name: &str) -> bool {
-    name.starts_with("mcp_") || name.starts_with("mcp:") || name.contains(['/', '.'])
+/// For a denial: a pattern with a `*` inside it takes away all that starts as it does.
+pub(super) fn widened(name: &str) -> Option<ToolPattern> {
+    ToolPattern::parse(name.split_inclusive('*').next()?)
 }
 
 fn effort(level: &str) -> Option<Effort> {

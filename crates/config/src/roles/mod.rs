@@ -10,9 +10,10 @@ mod front_matter;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use subcontract_core::{Effort, Environment, Error, Result, Tool, ToolSet, text};
+use subcontract_core::{Effort, Environment, Error, Result, Tool, ToolPatterns, ToolSet, text};
 
 use self::dialects::Level;
+pub(crate) use self::dialects::host_folder;
 use crate::boundary::{Boundary, root_down_to};
 use crate::text::{joined, printable};
 
@@ -36,8 +37,9 @@ pub struct Role {
     pub top_p: Option<f64>,
     pub max_steps: Option<u32>,
     pub skills: Vec<String>,
-    /// MCP tool names, as written.
-    pub other_tools: Vec<String>,
+    /// MCP and custom tools.
+    pub other_tools: ToolPatterns,
+    pub other_denied: ToolPatterns,
     pub warnings: Vec<String>,
 }
 

@@ -10,6 +10,7 @@ use toml::de::{DeTable, Deserializer};
 
 use super::executors::ExecutorSection;
 use super::keys::refuse_keys;
+use super::mcp::McpSection;
 use super::values::{
     BaseUrl, Dollars, ModelChoice, ModelName, Name, Parsed, Span, Tier, Tools, UpTo, VariableName,
 };
@@ -28,6 +29,7 @@ pub(super) struct File {
     pub profiles: BTreeMap<Name, Profile>,
     pub roles: BTreeMap<Name, RoleSection>,
     pub toolsets: BTreeMap<Name, Tools>,
+    pub mcp: McpSection,
     pub limits: LimitsSection,
     pub workspace: WorkspaceSection,
 }

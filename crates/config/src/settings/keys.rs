@@ -16,7 +16,7 @@ pub(super) fn refuse_keys(text: &str, table: &DeTable) -> Result<(), Flaw> {
             text,
             offset,
             "a key does not belong in this file; put it in an environment variable, and name that \
-             variable in the provider's `key_env`",
+             variable in the provider's `key_env`, or as `${NAME}` for an MCP server",
         )),
     }
 }
@@ -24,8 +24,8 @@ pub(super) fn refuse_keys(text: &str, table: &DeTable) -> Result<(), Flaw> {
 fn key_in_table(table: &DeTable) -> Option<usize> {
     table.iter().find_map(|(name, value)| {
         let folded = fold(name.get_ref());
-        let is_named_key =
-            value.get_ref().is_str() && NAME_ENDINGS.iter().any(|ending| folded.ends_with(ending));
+        let is_named_key = value.get_ref().as_str().is_some_and(|text| !text.contains("${"))
+            && NAME_ENDINGS.iter().any(|ending| folded.ends_with(ending));
         if is_named_key || holds_key(name.get_ref()) { Some(name.span().start) } else { key_in_value(value) }
     })
 }

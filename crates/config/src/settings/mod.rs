@@ -5,6 +5,7 @@ mod executors;
 mod file;
 mod foreign_models;
 mod keys;
+mod mcp;
 mod overlay;
 mod providers;
 mod trust;
@@ -13,7 +14,9 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use subcontract_core::{Endpoint, Environment, Error, Executor, Limits, Result, ToolSet, WorkspaceSettings};
+use subcontract_core::{
+    Endpoint, Environment, Error, Executor, Limits, Result, ToolPatterns, ToolSet, WorkspaceSettings,
+};
 
 pub use self::choice::ModelWish;
 pub use self::executors::executor_installation;
@@ -21,10 +24,12 @@ use self::file::{ModelSection, Profile, RoleSection};
 use self::overlay::Overlay;
 use self::providers::BUILT_IN;
 pub use self::trust::trust;
-use self::values::{ModelChoice, ModelName, Name, Tier};
+use self::values::{ModelChoice, ModelName, Name, Tier, Tools};
+use crate::Mcp;
 use crate::boundary::Boundary;
 use crate::text::{joined, printable};
 
+const PROJECT_FILE: &str = ".subcontract/config.toml";
 const FILE_LIMIT: u64 = 256 << 10;
 const DEFAULT_ROOTS: u32 = 32;
 
@@ -37,6 +42,7 @@ pub struct Settings {
     pub orchestrate: bool,
     pub workspace: WorkspaceSettings,
     pub default_executor: Option<String>,
+    pub mcp: Mcp,
     pub warnings: Vec<String>,
     executors: BTreeMap<String, Executor>,
     user_file: PathBuf,
@@ -48,14 +54,15 @@ pub struct Settings {
     tiers: BTreeMap<Tier, ModelName>,
     profiles: BTreeMap<Name, Profile>,
     roles: BTreeMap<String, RoleSection>,
-    toolsets: BTreeMap<String, ToolSet>,
+    toolsets: BTreeMap<String, Tools>,
 }
 
 impl Settings {
     pub fn load(environment: &Environment, project: &Path) -> Result<Self> {
         let mut settings = Self::of_user(environment)?;
+        mcp::lay_json(&mut settings.mcp, environment, project);
         if let Some((path, text)) = project_file(environment, project)? {
-            let trusted = trust::is_trusted(environment, project, &text);
+            let trusted = trust::is_trusted(environment, project, PROJECT_FILE, &text);
             let guarded = settings.lay(&path, &text, trusted)?;
             if !trusted && !guarded.is_empty() {
                 settings.warnings.push(format!(
@@ -69,7 +76,16 @@ impl Settings {
     }
 
     pub fn toolset(&self, name: &str) -> Result<ToolSet> {
-        let found = self.toolsets.get(&Name::new(name).0).cloned();
+        self.named_tools(name).map(|tools| tools.0.clone())
+    }
+
+    /// The toolset's MCP and custom tools.
+    pub fn toolset_patterns(&self, name: &str) -> Result<ToolPatterns> {
+        self.named_tools(name).map(|tools| tools.1.clone())
+    }
+
+    fn named_tools(&self, name: &str) -> Result<&Tools> {
+        let found = self.toolsets.get(&Name::new(name).0);
         found.ok_or_else(|| unknown("toolset", name, self.toolsets.keys()))
     }
 
@@ -98,6 +114,7 @@ impl Settings {
             orchestrate: false,
             workspace: WorkspaceSettings::default(),
             default_executor: None,
+            mcp: Mcp::default(),
             warnings: Vec::new(),
             executors: BTreeMap::new(),
             user_file: path.clone(),
@@ -149,7 +166,7 @@ fn user_file(environment: &Environment) -> PathBuf {
 
 /// The path and text of the project's file, unless it has none or that is the user's own.
 fn project_file(environment: &Environment, project: &Path) -> Result<Option<(PathBuf, String)>> {
-    let path = project.join(".subcontract/config.toml");
+    let path = project.join(PROJECT_FILE);
     if path == user_file(environment) {
         return Ok(None);
     }

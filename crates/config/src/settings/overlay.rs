@@ -39,6 +39,7 @@ impl<'a> Overlay<'a> {
             profiles,
             roles,
             toolsets,
+            mcp,
             limits,
             workspace,
         } = File::parse(text)?;
@@ -65,6 +66,10 @@ impl<'a> Overlay<'a> {
         overlay.profiles(profiles)?;
         overlay.roles(roles)?;
         overlay.toolsets(toolsets);
+        mcp.lay(&mut overlay.settings.mcp, text, |what| {
+            overlay.guarded.push(printable(what));
+            trusted
+        })?;
         overlay.orchestrate(orchestrate);
         overlay.limits(limits);
         overlay.workspace(workspace);
@@ -204,8 +209,12 @@ impl<'a> Overlay<'a> {
     }
 
     fn toolsets(&mut self, toolsets: BTreeMap<Name, Tools>) {
-        for (Name(name), Tools(tools)) in toolsets {
-            let added = self.settings.toolsets.get(&name).map(|known| &tools - known).unwrap_or_default();
+        for (Name(name), tools) in toolsets {
+            let mut added = Vec::new();
+            if let Some(known) = self.settings.toolsets.get(&name) {
+                added.extend(tools.0.difference(&known.0).map(ToString::to_string));
+                added.extend(tools.1.difference(&known.1).map(ToString::to_string));
+            }
             if added.is_empty() || self.gate(format_args!("toolsets.{name}: adds {}", joined(&added))) {
                 self.settings.toolsets.insert(name, tools);
             }

@@ -5,9 +5,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
-use subcontract_core::{Money, ToolSet, named_enum};
+use subcontract_core::{Money, ToolPatterns, ToolSet, named_enum};
 
-use crate::parse_tools;
+use crate::{outside_patterns, parse_tools};
 
 /// A string that is read with `FromStr`, which forgives letter case and stray spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -162,12 +162,12 @@ impl From<Dollars> for Money {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub(super) struct Tools(pub ToolSet);
+pub(super) struct Tools(pub ToolSet, pub ToolPatterns);
 
 impl TryFrom<Vec<String>> for Tools {
     type Error = subcontract_core::Error;
 
     fn try_from(names: Vec<String>) -> Result<Self, Self::Error> {
-        parse_tools(&names).map(Self)
+        Ok(Self(parse_tools(&names)?, outside_patterns(&names)))
     }
 }

@@ -3,6 +3,10 @@ use subcontract_core::Effort;
 
 use crate::machine::{Machine, assert_has, role, role_of, tools};
 
+fn patterns(names: &str) -> subcontract_core::ToolPatterns {
+    subcontract_config::outside_patterns(&[names.into()])
+}
+
 #[test]
 fn our_own_file_gives_every_field() {
     let header = "description: Reviews.\nmodel: small\nprofile: careful\ntools: read, bash, mcp__db__query\n\
@@ -22,7 +26,7 @@ fn our_own_file_gives_every_field() {
         top_p: Some(0.9),
         max_steps: Some(12),
         skills: vec!["a".into(), "b".into()],
-        other_tools: vec!["mcp__db__query".into()],
+        other_tools: patterns("mcp__db__query"),
         ..Role::default()
     };
     assert_eq!(role_of("subcontract", header), expected);
@@ -189,14 +193,14 @@ fn gemini_fields_map() {
     let role =
         role_of("gemini", "kind: local\ntools: [read_file, grep_search, replace, mcp_db_*]\nmax_turns: 9");
     assert_eq!((role.tools, role.max_steps), (Some(tools("read grep edit")), Some(9)));
-    assert_eq!(role.other_tools, ["mcp_db_*"]);
+    assert_eq!(role.other_tools, patterns("mcp_db_*"));
 }
 
 #[test]
 fn a_copilot_role_is_named_by_its_file() {
     let file = "---\nname: Shown Name\ntools: ['edit', 'execute/runTests', 'db/read', 'agent']\nagents: []\n---\nGo.";
     let role = role(".github/agents/it.agent.md", file);
-    assert_eq!((role.tools, role.other_tools), (Some(tools("edit write")), vec!["db/read".to_owned()]));
+    assert_eq!((role.tools, role.other_tools), (Some(tools("edit write")), patterns("mcp__db__read")));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use subcontract_core::{Call, Contract, Model, Reply, Stop, Usage};
+use subcontract_core::{Call, Contract, Image, Model, Reply, Stop, Usage};
 
 use super::{
     Answer, Calls, EMPTY_REPLY, Reader, Signal, Wire, accepted_id, arguments_of, extend, field, is_blank,
@@ -53,15 +53,9 @@ impl Wire for Anthropic {
     fn results(&self, answers: &[Answer<'_>]) -> String {
         let block = |answer: &Answer<'_>| {
             let mut block = json!({"type": "tool_result", "tool_use_id": answer.id});
-            block["content"] = match answer.image {
-                Some(image) => json!([
-                    {"type": "text", "text": answer.text},
-                    {"type": "image", "source": {
-                        "type": "base64", "media_type": image.media_type, "data": image.base64,
-                    }},
-                ]),
-                None => answer.text.as_ref().into(),
-            };
+            let source = |image: &Image| json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+            block["content"] =
+                answer.content("text", |image| json!({"type": "image", "source": source(image)}));
             if answer.failed {
                 block["is_error"] = true.into();
             }

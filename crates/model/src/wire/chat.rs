@@ -50,7 +50,7 @@ impl Wire for Chat {
             .map(|answer| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.text}));
         // A tool message holds text only, so images follow in a message of the user's.
         let images: Vec<_> = (answers.iter())
-            .filter_map(|answer| Some((&answer.id, answer.image?)))
+            .flat_map(|answer| answer.images.iter().map(|image| (&answer.id, image)))
             .flat_map(|(id, image)| {
                 [
                     json!({"type": "text", "text": format!("The image from call {id}:")}),

@@ -73,18 +73,27 @@ pub(crate) struct Answer<'a> {
     id: Cow<'a, str>,
     text: Cow<'a, str>,
     failed: bool,
-    pub(crate) image: Option<&'a Image>,
+    pub(crate) images: &'a [Image],
 }
 
 impl<'a> Answer<'a> {
     pub(crate) fn new(model: &Model, call: &'a Call, result: &'a ToolResult) -> Self {
-        let image = result.image.as_ref().filter(|_| model.images != Some(false));
-        let text = match (&result.image, image) {
+        let images = if model.images == Some(false) { &[] } else { &result.images[..] };
+        let text = match (result.images.first(), images.first()) {
             (Some(_), None) => format!("{}\n[This model cannot be shown images.]", result.text).into(),
             (Some(_), Some(_)) => or_filler(&result.text, "(an image)").into(),
             (None, _) => or_filler(&result.text, "(no output)").into(),
         };
-        Self { id: accepted_id(model, &call.id), text, failed: result.failed, image }
+        Self { id: accepted_id(model, &call.id), text, failed: result.failed, images }
+    }
+
+    /// Plain text, or with images a list of blocks.
+    fn content(&self, text_type: &str, image: impl Fn(&Image) -> Value) -> Value {
+        if self.images.is_empty() {
+            return self.text.as_ref().into();
+        }
+        let text = serde_json::json!({"type": text_type, "text": self.text});
+        [text].into_iter().chain(self.images.iter().map(image)).collect()
     }
 }
 

@@ -68,13 +68,10 @@ impl Wire for Responses {
     fn results(&self, answers: &[Answer<'_>]) -> String {
         joined(answers.iter().map(|answer| {
             let mut item = json!({"type": "function_call_output", "call_id": answer.id});
-            item["output"] = match answer.image {
-                Some(image) => json!([
-                    {"type": "input_text", "text": answer.text},
-                    {"type": "input_image", "image_url": data_url(image), "detail": "high"},
-                ]),
-                None => answer.text.as_ref().into(),
-            };
+            item["output"] = answer.content(
+                "input_text",
+                |image| json!({"type": "input_image", "image_url": data_url(image), "detail": "high"}),
+            );
             item
         }))
     }

@@ -129,7 +129,7 @@ async fn no_tools_and_no_system_prompt_leave_their_fields_out() {
 async fn images_go_only_to_models_that_take_them_and_count_by_their_tokens() {
     let server = Server::start().await;
     let image = Image { media_type: "image/png".into(), base64: "QUJD".repeat(100_000) };
-    let result = ToolResult { image: Some(image), ..ToolResult::ok("A chart.") };
+    let result = ToolResult { images: vec![image], ..ToolResult::ok("A chart.") };
     let calls = [call("a", Some("{}")), call("b", Some("{}"))];
     for (&api, images) in Api::ALL.iter().flat_map(|api| [(api, true), (api, false)]) {
         let mut contract = server.contract(api, "test/model");

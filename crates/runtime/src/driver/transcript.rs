@@ -48,9 +48,12 @@ impl Transcript {
             transcript.with_reasoning = index >= voided;
             match &record.entry {
                 Entry::CallFinished { call, result }
-                    if result.image.is_some() && is_withdrawn(&records[index..]) =>
+                    if !result.images.is_empty() && is_withdrawn(&records[index..]) =>
                 {
-                    let result = ToolResult::failed("It is an image, and your provider refused it.");
+                    let result = ToolResult::failed(format!(
+                        "{}\n[An image is left out: your provider refused it.]",
+                        result.text
+                    ));
                     transcript.apply(contract, &Entry::CallFinished { call: *call, result })
                 }
                 entry => transcript.apply(contract, entry),

@@ -146,6 +146,11 @@ impl Cli {
 
 /// Running.
 impl Cli {
+    /// All that a command gets.
+    pub fn variables(&self) -> BTreeMap<String, OsString> {
+        self.project.account.variables.clone()
+    }
+
     pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Invocation {
         self.project.program(&self.binary, arguments)
     }

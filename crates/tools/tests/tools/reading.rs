@@ -75,7 +75,7 @@ fn an_image_goes_only_to_a_model_that_takes_it() {
     project.contract.model.images = Some(false);
     fails(project.read("picture"), "takes no images");
     project.contract.model.images = None;
-    let image = project.read("picture").image.unwrap();
+    let image = project.read("picture").images.remove(0);
     assert_eq!((image.media_type, image.base64), ("image/png".into(), BASE64_STANDARD.encode(png(2))));
     fails(project.read("vast"), "9000x9000");
     fails(project.read("torn"), "damaged");

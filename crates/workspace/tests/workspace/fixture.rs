@@ -128,6 +128,7 @@ impl Fixture {
         let model: Model =
             serde_json::from_value(serde_json::json!({ "endpoint": endpoint, "id": "m" })).unwrap();
         let authority = Authority {
+            outside: Default::default(),
             tools: [Tool::Bash].into(),
             read_only: false,
             scope: Default::default(),
@@ -139,6 +140,7 @@ impl Fixture {
             approvals: Approvals::Deny,
         };
         Contract {
+            outside: Vec::new(),
             role: "general".into(),
             system: String::new(),
             definitions: Vec::new(),

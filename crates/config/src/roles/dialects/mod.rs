@@ -19,7 +19,7 @@ pub(super) use self::claude_plugins::load as load_plugins;
 use super::Roles;
 use super::folder::{FILE_LIMIT, Folder, Format};
 use crate::boundary::Boundary;
-use crate::text::Flaw;
+use crate::text::parse_json;
 
 /// The user's own files, or those of one folder of the project.
 pub(super) struct Level<'a> {
@@ -66,21 +66,12 @@ pub(super) fn load_extra(roles: &mut Roles, path: &Path, boundary: &Boundary) {
 }
 
 /// The folder that `variable` names, else `usual` in the user's home.
-fn host_folder(environment: &Environment, variable: &str, usual: &str) -> PathBuf {
+pub(crate) fn host_folder(environment: &Environment, variable: &str, usual: &str) -> PathBuf {
     environment.home.join(environment.variable(variable).unwrap_or(usual))
 }
 
 /// A JSON file that may hold comments, with its text. `None` if it is absent or empty.
 fn read_json<T: DeserializeOwned>(path: &Path, boundary: &Boundary) -> Result<Option<(T, String)>> {
-    let Some(mut text) = boundary.read(path, FILE_LIMIT)?.filter(|text| !text.trim().is_empty()) else {
-        return Ok(None);
-    };
-    json_strip_comments::strip(&mut text).map_err(|error| Flaw::new(1, error.to_string()).in_file(path))?;
-    match serde_json::from_str(&text) {
-        Ok(value) => Ok(Some((value, text))),
-        Err(error) if error.is_data() => {
-            Err(Flaw::new(error.line(), "this value has the wrong type").in_file(path))
-        }
-        Err(error) => Err(Flaw::new(error.line(), format!("this is not valid JSON: {error}")).in_file(path)),
-    }
+    let text = boundary.read(path, FILE_LIMIT)?.filter(|text| !text.trim().is_empty());
+    text.map(|text| parse_json(path, text)).transpose()
 }

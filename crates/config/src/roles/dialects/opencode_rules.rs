@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use serde_json::Value;
-use subcontract_core::{Tool, ToolSet, is_secret};
+use subcontract_core::{Tool, ToolPattern, ToolSet, is_secret};
 
 use crate::roles::Role;
+use crate::roles::draft::widened;
 use crate::roles::fields::{Field, Fields, flag, scalar};
 use crate::text::Flaw;
 use crate::tool_names::{fold, lookup};
@@ -38,6 +39,7 @@ pub(super) fn read(role: &mut Role, fields: &Fields) -> Result<(), Flaw> {
         permissions(field, &mut rules)?;
     }
     apply(role, &rules);
+    rules.iter().for_each(|rule| apply_outside(role, rule));
     Ok(())
 }
 
@@ -85,6 +87,26 @@ fn covered_by(action: &str) -> &'static [Tool] {
         // Its `list` lists one folder, and is no reason to give or take `glob`.
         "list" => &[],
         _ => lookup(action).unwrap_or(&[]),
+    }
+}
+
+/// OpenCode calls an MCP tool `server_tool`. Here a denial wins over a later rule, unless that names the same tools.
+fn apply_outside(role: &mut Role, rule: &Rule) {
+    let is_builtin =
+        lookup(rule.action).is_some() || matches!(rule.action, "external_directory" | "doom_loop");
+    if rule.action == "*" && rule.effect != Effect::Allow {
+        role.other_tools.clear();
+    }
+    if is_builtin || !rule.action.contains(['_', '*']) {
+        return;
+    }
+    let name =
+        widened(rule.action).map_or_else(|| format!("mcp_{}", rule.action), |_| rule.action.to_owned());
+    if rule.effect != Effect::Allow {
+        role.other_denied.extend(widened(&name));
+    } else if let Some(pattern) = ToolPattern::parse(&name).filter(|_| rule.resource == "*") {
+        role.other_denied.remove(&pattern);
+        role.other_tools.insert(pattern);
     }
 }
 
