@@ -64,6 +64,8 @@ pub struct Assignment {
     pub output: Option<Value>,
     /// Those that have begun, in order.
     pub phases: Vec<PhaseRecord>,
+    /// The most that `phases` has held. Getting further forgives the reminders to close a phase.
+    furthest_phase: usize,
 }
 
 /// Whose move it is.
@@ -201,8 +203,14 @@ impl State {
                 }
             }
             Entry::Phase(record) => {
-                self.assignment.phases.retain(|known| known.name != record.name);
-                self.assignment.phases.push(record.clone());
+                let Assignment { phases, furthest_phase, rejections, .. } = &mut self.assignment;
+                // A phase that is opened again takes those after it back to pending.
+                phases.truncate(phases.iter().take_while(|known| known.name != record.name).count());
+                phases.push(record.clone());
+                if phases.len() > *furthest_phase {
+                    *furthest_phase = phases.len();
+                    rejections.remove(&Reason::Check);
+                }
             }
             Entry::Stopped(outcome) => self.outcome = Some(outcome.clone()),
             Entry::Program(_) | Entry::Script(_) => {}

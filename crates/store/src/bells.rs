@@ -23,8 +23,6 @@ pub enum Topic {
     Status,
     /// An agent has a halt, mail or an answer.
     Control,
-    /// Some status in a root's tree changed.
-    Tree,
     /// A worker has been handed work.
     Queue,
     /// A council has a new note.

@@ -106,7 +106,6 @@ impl Tx<'_> {
 
     fn ring_above(&self, item: &Item) -> Result<()> {
         self.ancestry(item.agent)?.into_iter().for_each(|agent| self.ring(Topic::Status, agent));
-        self.ring(Topic::Tree, item.root);
         Ok(())
     }
 
