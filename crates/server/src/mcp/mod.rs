@@ -1,0 +1,123 @@
+//! The MCP server: thirteen tools, translated onto the runtime under a ceiling.
+
+mod approvals;
+mod arguments;
+mod attend;
+mod calls;
+mod catalog;
+mod results;
+mod slow;
+mod tasks;
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, UpdateTaskParams,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use subcontract_core::{Context as _, Error, ErrorKind, Result};
+use subcontract_runtime::{Bounded, MAX_PROMPT_BYTES};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+type Context = RequestContext<RoleServer>;
+
+/// Clones share everything. All that must outlast the process is in the store.
+#[derive(Clone)]
+pub struct Server {
+    bounded: Bounded,
+    asked: Arc<approvals::Asked>,
+    slow: Arc<slow::Jobs>,
+}
+
+/// MCP over streamable HTTP. Whoever mounts it checks the token, the Host and the Origin.
+pub fn service(bounded: Bounded) -> StreamableHttpService<Server, LocalSessionManager> {
+    let server = Server::new(bounded);
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(2 * MAX_PROMPT_BYTES);
+    StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)
+}
+
+/// Serves one client until it closes `input`, and what it began has been seen through.
+pub async fn serve(
+    bounded: Bounded,
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> Result<()> {
+    let server = Server::new(bounded);
+    let running = match rmcp::serve_server(server.clone(), (input, output)).await {
+        Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+        running => running.or_usage(|| "the MCP client did not open the connection properly")?,
+    };
+    running.waiting().await.or_system(|| "the MCP connection failed")?;
+    server.slow.finish().await;
+    Ok(())
+}
+
+impl Server {
+    fn new(mut bounded: Bounded) -> Self {
+        bounded.caller = bounded.caller.confined();
+        Self { bounded, asked: Arc::default(), slow: Arc::default() }
+    }
+}
+
+/// For methods that have no result in which to put an error.
+fn protocol_error(error: Error) -> ErrorData {
+    match error.kind {
+        ErrorKind::Usage | ErrorKind::Conflict => ErrorData::invalid_params(error.to_string(), None),
+        _ => ErrorData::internal_error(error.to_string(), None),
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+            .with_server_info(Implementation::new("subcontract", env!("CARGO_PKG_VERSION")))
+            .with_instructions(catalog::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let bounded = self.bounded.clone();
+        let tools = tokio::task::spawn_blocking(move || catalog::tools(&bounded)).await;
+        tools
+            .or_system(|| "cannot list the tools")
+            .map(ListToolsResult::with_all_items)
+            .map_err(protocol_error)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        // A request that is cancelled only stops waiting: its agents work on.
+        let response = tokio::select! {
+            response = self.call(request, &context) => response,
+            () = context.ct.cancelled() => return Err(ErrorData::internal_error("the request was cancelled", None)),
+        };
+        response.transpose().map_or_else(
+            || Err(ErrorData::invalid_params("there is no such tool; `tools/list` names them", None)),
+            |response| Ok(response.unwrap_or_else(|error| results::failure(&error).into())),
+        )
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
+        self.task_state(&request.task_id, &context).await.map(GetTaskResult::new).map_err(protocol_error)
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, _: Context) -> Result<(), ErrorData> {
+        self.answer_task(&request.task_id, request.input_responses).await.map_err(protocol_error)
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, _: Context) -> Result<(), ErrorData> {
+        self.stop_task(&request.task_id).await.map_err(protocol_error)
+    }
+}
