@@ -5,9 +5,8 @@ use std::io::{ErrorKind as IoErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use serde_json::json;
-use subcontract_core::{Context, Error, ErrorKind, Result, Status};
-use subcontract_runtime::Summary;
+use subcontract_core::{Context, Error, Result, Status};
+use subcontract_runtime::{Problem, ProblemKind, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Exit(pub u8);
@@ -104,15 +103,16 @@ fn labelled(label: &str, style: Style, text: &str) {
 }
 
 pub fn fail(failure: &Error, as_json: bool) -> Exit {
-    let (kind, exit) = match failure.kind {
-        ErrorKind::Usage => ("usage", Exit::USAGE),
-        ErrorKind::Conflict | ErrorKind::Fenced => ("conflict", Exit::CONFLICT),
-        ErrorKind::Store | ErrorKind::System => ("system", Exit::FAILED),
+    let problem = Problem::from(failure);
+    let exit = match problem.error_kind {
+        ProblemKind::Usage => Exit::USAGE,
+        ProblemKind::Conflict => Exit::CONFLICT,
+        ProblemKind::Check | ProblemKind::System => Exit::FAILED,
     };
     error(&failure.message);
     failure.hint.iter().for_each(|text| hint(text));
     if as_json {
-        json(&json!({"error": failure.message, "error_kind": kind, "hint": failure.hint})).ok();
+        json(&problem).ok();
     }
     exit
 }

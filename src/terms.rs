@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use subcontract_config::read_text;
 use subcontract_core::{Approvals, Context, Effort, Error, Flow, Limits, Money, Result};
+pub use subcontract_runtime::parse_duration as duration;
 use subcontract_runtime::{Brief, MAX_CONTEXT_BYTES, MAX_PROMPT_BYTES, MAX_SCHEMA_BYTES, Terms};
 
 #[derive(clap::Args, Clone, Default)]
@@ -206,13 +207,6 @@ pub fn text_or_stdin(text: String) -> Result<String> {
 pub fn json_file(path: &Path, limit: usize) -> Result<Value> {
     serde_json::from_str(&read_text(path, limit as u64)?)
         .or_usage(|| format!("{} is not JSON", path.display()))
-}
-
-/// A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration> {
-    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let parsed = seconds.or_else(|| humantime::parse_duration(text.trim()).ok());
-    parsed.ok_or_else(|| Error::usage("give a time such as 30s, 10m or 2h"))
 }
 
 fn whole<T: std::str::FromStr>(text: &str) -> Result<T> {

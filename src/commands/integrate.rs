@@ -1,4 +1,4 @@
-use subcontract_core::{Error, Id, Result, Status, text};
+use subcontract_core::{Id, Result, text};
 use subcontract_runtime::{Integration, Place, Summary};
 
 use crate::app::App;
@@ -28,26 +28,14 @@ pub struct Integrate {
 impl Integrate {
     pub async fn run(self, app: &App) -> Result<Exit> {
         let integration = Integration { check: self.check, branch: self.branch, no_sandbox: self.no_sandbox };
-        let mut ids = Vec::new();
-        for id in &self.ids {
-            ids.push(app.runtime.id(&app.caller, id).await?);
-        }
-        for (landed, id) in ids.iter().enumerate() {
-            let one = async {
-                if self.resolve {
-                    resolve(app, *id).await?;
-                }
-                app.runtime.integrate(&app.caller, id.as_str(), &integration).await
-            };
-            one.await.map_err(|error| match landed {
-                0 => error,
-                _ => Error {
-                    message: format!("{} landed, but {}", text::list(&ids[..landed], 20), error.message),
-                    ..error
-                },
-            })?;
-        }
-        let summaries = app.runtime.summaries(ids).await?;
+        let one = async |id: Id| {
+            let (runtime, caller) = (&app.runtime, &app.caller);
+            if self.resolve && runtime.hand_back_conflict(caller, id.as_str(), Place::Here).await?.is_some() {
+                Foreground::new(app)?.attend(&[id]).await?.0[0].check_resolved()?;
+            }
+            runtime.integrate(caller, id.as_str(), &integration).await
+        };
+        let summaries = app.runtime.integrate_in_order(&app.caller, &self.ids, one).await?;
         summaries.iter().for_each(name_what_stayed);
         let place = integration.branch.map_or("integrated".into(), |branch| format!("committed to {branch}"));
         let line = |summary: &Summary| match summary.changes.is_empty() {
@@ -56,22 +44,6 @@ impl Integrate {
         };
         app.print(&summaries, |summaries| render::lines(summaries, line))
     }
-}
-
-async fn resolve(app: &App, id: Id) -> Result<()> {
-    if app.runtime.hand_back_conflict(&app.caller, id.as_str(), Place::Here).await?.is_none() {
-        return Ok(());
-    }
-    let summary = Foreground::new(app)?.attend(&[id]).await?.0.remove(0);
-    if summary.status == Status::Completed {
-        return Ok(());
-    }
-    let cause = summary.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-    Err(Error::conflict(format!(
-        "{id} did not resolve the conflict, and is {}{cause}",
-        render::status(&summary)
-    ))
-    .hint(format!("`subcontract resume {id}` lets it go on; then integrate it again")))
 }
 
 fn name_what_stayed(Summary { id, apart, kept, .. }: &Summary) {

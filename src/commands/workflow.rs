@@ -1,8 +1,8 @@
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use subcontract_core::{Context, Result, Status};
-use subcontract_runtime::{DryRun, MAX_ARGS_BYTES, SavedWorkflow, WORKFLOW_DECLARATIONS};
+use subcontract_runtime::{MAX_ARGS_BYTES, Plan, SavedWorkflow, WORKFLOW_DECLARATIONS};
 
 use crate::app::App;
 use crate::foreground::Detach;
@@ -61,7 +61,7 @@ impl Run {
         let workflow =
             subcontract_runtime::Workflow { script: self.script, args, allow_failures: self.allow_failures };
         if self.dry_run {
-            return print_plan(app, &app.runtime.dry_run(&app.caller, workflow, brief).await?);
+            return print_plan(app, &Plan::from(&app.runtime.dry_run(&app.caller, workflow, brief).await?));
         }
         self.detach
             .attend(app, app.runtime.run_workflow(&app.caller, workflow, brief, self.detach.place()))
@@ -83,29 +83,21 @@ fn describe(saved: &SavedWorkflow) -> String {
     format!("{} ({})\n    {}", saved.name, saved.source, render::brief(about, 300))
 }
 
-fn print_plan(app: &App, dry: &DryRun) -> Result<Exit> {
-    let (ending, groups) = (&dry.ending, dry.groups());
-    let status = ending.outcome.as_ref().map_or(Status::Failed, |outcome| outcome.status);
-    let error = match &ending.outcome {
-        Some(outcome) => outcome.error.clone(),
-        None => {
-            Some("the dry run was stopped: on placeholder answers the script makes calls without end".into())
-        }
-    };
-    let plan = json!({
-        "status": status, "error": error, "agents": dry.agents.len(), "calls": groups, "output": ending.output,
-        "warnings": ending.progress.warnings, "logs": ending.progress.logs,
-    });
-    ending.progress.warnings.iter().for_each(|warning| output::warn(warning));
-    error.iter().for_each(|error| output::error(error));
-    app.print(&plan, |_| {
-        let rows = groups.iter().map(|group| {
+fn print_plan(app: &App, plan: &Plan) -> Result<Exit> {
+    plan.warnings.iter().for_each(|warning| output::warn(warning));
+    plan.error.iter().for_each(|error| output::error(error));
+    app.print(plan, |plan| {
+        let rows = plan.calls.iter().map(|group| {
             let (phase, model) =
                 (group.phase.as_deref().unwrap_or("-"), group.model.as_deref().unwrap_or("default"));
             [render::brief(phase, 40), render::brief(model, 60), group.calls.to_string()]
         });
-        let agents = render::count(dry.agents.len(), "agent");
-        format!("{}\n{agents}, on placeholder answers", render::table(["PHASE", "MODEL", "CALLS"], rows))
+        let agents = render::count(plan.agents, "agent");
+        let commands = String::from_iter(plan.commands.iter().map(|command| format!("\n$ {command}")));
+        format!(
+            "{}\n{agents}, on placeholder answers{commands}",
+            render::table(["PHASE", "MODEL", "CALLS"], rows)
+        )
     })?;
-    Ok(if status == Status::Completed { Exit::DONE } else { Exit::FAILED })
+    Ok(if plan.status == Status::Completed { Exit::DONE } else { Exit::FAILED })
 }

@@ -8,6 +8,8 @@ pub enum ErrorKind {
     Usage,
     /// A key, lineage, busy or merge conflict: nothing of the conflicting work changed.
     Conflict,
+    /// A check failed on the merged files: nothing was integrated.
+    Check,
     /// Another driver has claimed the agent, or it was deleted, so this write was refused.
     Fenced,
     /// The store cannot be read or written, so not even a failure can be recorded.

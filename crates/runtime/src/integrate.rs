@@ -3,14 +3,14 @@
 use std::future::pending;
 use std::path::Path;
 
-use subcontract_core::{Contract, Entry, Error, Fate, Id, Kind, Result, Snapshot, Work, text};
+use subcontract_core::{Contract, Entry, Error, ErrorKind, Fate, Id, Kind, Result, Snapshot, Work, text};
 use subcontract_store::{Agent, Identity, Remains, Tx};
 use subcontract_tools::bash::{self, Bash};
 use subcontract_workspace::{Merge, Tier};
 
 use crate::caller::Access;
 use crate::lineage::busy;
-use crate::{Caller, Place, Runtime};
+use crate::{Caller, Place, Runtime, Summary};
 
 const CHECK_OUTPUT_BYTES: usize = 8000;
 
@@ -22,6 +22,23 @@ pub struct Integration {
     pub branch: Option<String>,
     /// Run the check even where there is no sandbox.
     pub no_sandbox: bool,
+}
+
+/// An agent's or a run's changes, for JSON.
+#[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
+pub struct Diff {
+    pub id: Id,
+    pub changes: Vec<String>,
+    /// The calls of a run whose changes are not among its own.
+    pub apart: Vec<Id>,
+    /// The patch. Bytes that are not UTF-8 are replaced.
+    pub diff: String,
+}
+
+impl Diff {
+    pub fn new(Summary { id, changes, apart, .. }: Summary, patch: &[u8]) -> Self {
+        Self { id, changes, apart, diff: String::from_utf8_lossy(patch).into_owned() }
+    }
 }
 
 pub(crate) struct Landing<'a> {
@@ -146,7 +163,7 @@ impl Runtime {
                 agent.id, ran.result.text
             )
         };
-        Ok(if ran.passed { Ok(()) } else { Err(Error::system(failure())) })
+        Ok(if ran.passed { Ok(()) } else { Err(Error::new(ErrorKind::Check, failure())) })
     }
 
     /// The base and the files of the work, with what lies outside its scope undone.

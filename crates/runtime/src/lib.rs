@@ -2,6 +2,7 @@
 //!
 //! Open a [`Runtime`], say who is asking with a [`Caller`], and hand it a [`Brief`].
 
+mod batch;
 mod caller;
 mod catalog;
 mod ceiling;
@@ -12,12 +13,15 @@ mod diagnosis;
 mod driver;
 pub mod executor;
 mod executor_terms;
+mod feed;
 mod gc;
 mod inbox;
 mod integrate;
 mod lineage;
 mod log;
 mod mail;
+mod plan;
+mod problem;
 mod prompt;
 mod report;
 mod resolve;
@@ -28,7 +32,9 @@ mod sessions;
 mod spawn;
 mod summary;
 mod terms;
+mod timeline;
 mod tree;
+mod units;
 mod usage;
 mod wait;
 mod worker;
@@ -40,10 +46,13 @@ pub use control::Quiesced;
 pub use council::{CouncilSummary, NoteSummary};
 pub use details::{AssignmentUsage, ContractSummary, Details, LimitsSummary, PhaseSummary};
 pub use diagnosis::{Diagnosis, SandboxSummary, diagnose};
+pub use feed::{Feed, News};
 pub use gc::Collected;
 pub use inbox::InboxItem;
-pub use integrate::Integration;
+pub use integrate::{Diff, Integration};
 pub use log::{CallSummary, Event, Happening, Log};
+pub use plan::Plan;
+pub use problem::{Problem, ProblemKind};
 pub use resolve::MAX_CONTEXT_BYTES;
 pub use roles::{RoleSummary, roles};
 pub use runtime::Runtime;
@@ -56,6 +65,8 @@ pub use subcontract_script::{
 pub use subcontract_store::ItemKind;
 pub use summary::{Listing, Summary, UsageSummary};
 pub use terms::{Brief, MAX_PROMPT_BYTES, Place, Terms};
+pub use timeline::{Activity, Span};
+pub use units::parse_duration;
 pub use usage::{Share, Spending};
 pub use wait::Wait;
 pub use workflow::{MAX_ARGS_BYTES, SavedWorkflow, Workflow};
