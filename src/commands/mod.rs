@@ -20,6 +20,7 @@ mod resume;
 mod roles;
 mod run;
 mod send;
+mod serve;
 mod session;
 mod show;
 mod spawn;
@@ -49,6 +50,7 @@ pub struct CommandLine {
 enum Command {
     #[command(flatten)]
     OnStore(Box<StoreCommand>),
+    Serve(Box<serve::Serve>),
     Roles(roles::Roles),
     Demo(demo::Demo),
     Doctor(doctor::Doctor),
@@ -104,6 +106,7 @@ impl CommandLine {
                 app.runtime.retire();
                 Ok(exit)
             }
+            Command::Serve(command) => command.run(environment, common).await,
             Command::Roles(command) => command.run(&environment, common),
             Command::Demo(command) => command.run(&environment, common.json).await,
             Command::Doctor(command) => command.run(environment, common).await,
