@@ -31,7 +31,11 @@ pub struct App {
 
 impl App {
     pub fn open(environment: Environment, common: &Common) -> Result<Self> {
-        Ok(Self { caller: common.caller()?, runtime: Runtime::open(environment)?, json: common.json })
+        Ok(Self {
+            caller: common.caller()?,
+            runtime: subcontract_hosts::open_runtime(environment)?,
+            json: common.json,
+        })
     }
 
     pub fn print<T: serde::Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<Exit> {

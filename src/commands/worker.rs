@@ -3,7 +3,6 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use subcontract_core::{Context, Environment, Id, Result};
-use subcontract_runtime::Runtime;
 
 use crate::output::Exit;
 
@@ -25,7 +24,7 @@ impl Worker {
         let lock = take_stdin().or_system(|| "cannot take over the worker's lock")?;
         let environment =
             Environment { state_folder: self.state_folder, config_folder: self.config_folder, ..environment };
-        let runtime = Runtime::open(environment)?;
+        let runtime = subcontract_hosts::open_runtime(environment)?;
         runtime.work(self.id, lock).await?;
         runtime.retire();
         Ok(Exit::DONE)

@@ -1,0 +1,211 @@
+//! Drives an Agent Client Protocol agent. Only this folder knows the protocol.
+
+mod connection;
+mod turn;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    CancelNotification, ContentBlock, Implementation, InitializeRequest, LoadSessionRequest,
+    NewSessionRequest, PromptRequest, ResumeSessionRequest, SessionConfigKind, SessionConfigOption,
+    SessionConfigOptionCategory, SessionConfigSelectOptions, SessionId, SetSessionConfigOptionRequest,
+    TextContent,
+};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use subcontract_core::{Error, Executor, Money, Result, text};
+use subcontract_runtime::executor::{Conversation, Launch, Launcher, Link, TurnEnd, Update};
+
+use self::connection::Connection;
+use self::turn::Turn;
+use crate::confine::{confine, executor_of};
+use crate::home::PrivateHome;
+
+/// A first start may download parts of the program.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const TOKEN_CHECKS: Duration = Duration::from_millis(500);
+
+pub struct Acp;
+
+struct Session {
+    connection: Connection,
+    home: Arc<PrivateHome>,
+    id: SessionId,
+    remembers: bool,
+    /// What the program last said that the session has cost.
+    cost: Money,
+    secrets: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Launcher for Acp {
+    fn launch(&self, launch: Launch) -> BoxFuture<'static, Result<Box<dyn Conversation>>> {
+        async move {
+            let executor = executor_of(&launch);
+            let confined = confine(&launch, &executor.command[0]).await?;
+            let (home, folder) =
+                (Arc::clone(&confined.home), confined.shell.tree().join(&launch.contract.folder));
+            let begin =
+                async { begin(Connection::start(executor, confined).await?, &launch, &home, folder).await };
+            let begun = tokio::time::timeout(START_TIMEOUT, begin).await.unwrap_or_else(|_| {
+                Err(Error::system(format!(
+                    "{} did not answer within {} seconds",
+                    executor.name,
+                    START_TIMEOUT.as_secs()
+                ))
+                .hint(format!(
+                    "check that `{}` speaks the Agent Client Protocol",
+                    executor.command.join(" ")
+                )))
+            });
+            Ok(Box::new(begun?) as Box<dyn Conversation>)
+        }
+        .boxed()
+    }
+}
+
+async fn begin(
+    mut connection: Connection,
+    launch: &Launch,
+    home: &Arc<PrivateHome>,
+    folder: std::path::PathBuf,
+) -> Result<Session> {
+    let folder = std::path::PathBuf::from_iter(folder.components());
+    let ourselves = Implementation::new("subcontract", env!("CARGO_PKG_VERSION"));
+    let can = connection
+        .ask(InitializeRequest::new(ProtocolVersion::V1).client_info(ourselves))
+        .await?
+        .agent_capabilities;
+    let mut found = None;
+    if let Some(id) = launch.session.clone().map(SessionId::new) {
+        if can.session_capabilities.resume.is_some() {
+            let resumed = connection.ask(ResumeSessionRequest::new(id.clone(), &folder)).await;
+            found = resumed.ok().map(|resumed| (id.clone(), resumed.config_options));
+        }
+        if found.is_none() && can.load_session {
+            let loaded = connection.ask(LoadSessionRequest::new(id.clone(), &folder)).await;
+            found = loaded.ok().map(|loaded| (id, loaded.config_options));
+        }
+    }
+    let remembers = found.is_some();
+    let (id, options) = match found {
+        Some(found) => found,
+        None => connection
+            .ask(NewSessionRequest::new(&folder))
+            .await
+            .map(|new| (new.session_id, new.config_options))?,
+    };
+    let cost = if remembers { launch.session_cost } else { Money(0) };
+    let mut session = Session {
+        connection,
+        home: Arc::clone(home),
+        id,
+        remembers,
+        cost,
+        secrets: Vec::new(),
+        warnings: Vec::new(),
+    };
+    session.choose_model(executor_of(launch), &options.unwrap_or_default()).await.map(|()| session)
+}
+
+impl Session {
+    async fn choose_model(&mut self, executor: &Executor, options: &[SessionConfigOption]) -> Result<()> {
+        let Some(wanted) = &executor.model else { return Ok(()) };
+        let option =
+            options.iter().find(|option| option.category == Some(SessionConfigOptionCategory::Model));
+        let offered = match option.map(|option| &option.kind) {
+            Some(SessionConfigKind::Select(select)) => match &select.options {
+                SessionConfigSelectOptions::Ungrouped(models) => Vec::from_iter(models),
+                SessionConfigSelectOptions::Grouped(groups) => {
+                    groups.iter().flat_map(|group| &group.options).collect()
+                }
+                _ => Vec::new(),
+            },
+            _ => Vec::new(),
+        };
+        let chosen = offered.iter().find(|model| {
+            [&*model.value.0, &model.name].iter().any(|name| name.eq_ignore_ascii_case(wanted))
+        });
+        if let Some((option, model)) = option.zip(chosen) {
+            let request =
+                SetSessionConfigOptionRequest::new(self.id.clone(), option.id.clone(), model.value.clone());
+            return self.connection.ask(request).await.map(drop);
+        }
+        let lack = format!("{} does not offer the model `{wanted}`", executor.name);
+        if executor.needs_model {
+            let names = Vec::from_iter(offered.iter().map(|model| &model.value));
+            let choices = if names.is_empty() {
+                String::new()
+            } else {
+                format!(", or use one of: {}", text::list(&names, 30))
+            };
+            return Err(Error::usage(lack).hint(format!("leave the model out{choices}")));
+        }
+        self.warnings.push(format!("{lack}, so its own choice is used"));
+        Ok(())
+    }
+
+    async fn share_tokens(&mut self, link: &Link) -> Result<()> {
+        for secret in self.home.share_tokens()? {
+            if !self.secrets.contains(&secret) {
+                self.secrets.push(secret.clone());
+                link.updates.send(Update::Secret(secret)).await.ok();
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_turn(&mut self, text: String, mut link: Link) -> Result<TurnEnd> {
+        self.share_tokens(&link).await?;
+        for warning in std::mem::take(&mut self.warnings) {
+            link.updates.send(Update::Warning(warning)).await.ok();
+        }
+        let (peer, mut turn) = (self.connection.peer.clone(), Turn::new(link.updates.clone()));
+        let request = PromptRequest::new(self.id.clone(), vec![ContentBlock::Text(TextContent::new(text))]);
+        let mut answer = std::pin::pin!(peer.send_request(request).block_task());
+        let (mut token_checks, mut is_stopping) = (tokio::time::interval(TOKEN_CHECKS), false);
+        let answer = loop {
+            tokio::select! {
+                biased;
+                _ = link.stop.changed(), if !is_stopping => {
+                    is_stopping = true;
+                    peer.send_notification(CancelNotification::new(self.id.clone())).ok();
+                }
+                _ = token_checks.tick() => self.share_tokens(&link).await?,
+                Some(incoming) = self.connection.incoming.recv() => turn.take(incoming, &mut self.cost).await,
+                answer = &mut answer => break answer,
+            }
+        };
+        while let Ok(incoming) = self.connection.incoming.try_recv() {
+            turn.take(incoming, &mut self.cost).await;
+        }
+        self.share_tokens(&link).await?;
+        match answer {
+            Ok(response) => Ok(turn.end(response).await),
+            Err(error) => {
+                turn.flush().await;
+                Err(self.connection.explain(&error).await)
+            }
+        }
+    }
+}
+
+impl Conversation for Session {
+    fn session(&self) -> Option<String> {
+        Some(self.id.to_string())
+    }
+
+    fn remembers(&self) -> bool {
+        self.remembers
+    }
+
+    fn prompt(&mut self, text: String, link: Link) -> BoxFuture<'_, Result<TurnEnd>> {
+        self.take_turn(text, link).boxed()
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        async move { self.home.close() }.boxed()
+    }
+}
