@@ -53,6 +53,11 @@ impl Access {
         )
     }
 
+    /// Equal for agents from whom the same files are hidden.
+    pub fn rules(&self) -> impl std::fmt::Debug {
+        (&self.patterns, &self.allowed)
+    }
+
     fn grants(&self, name: &[u8], is_folder: bool) -> bool {
         self.allowed.iter().any(|allowed| folder::is_within(name, allowed))
             || self.included.matched_path_or_any_parents(path(name), is_folder).is_ignore()

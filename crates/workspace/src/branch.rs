@@ -1,24 +1,37 @@
 //! Turning an agent's changes into a commit in the user's repository.
 
-use std::collections::HashSet;
+mod filters;
+
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
 use subcontract_core::{Error, Result, Snapshot};
 
+use self::filters::Filters;
+pub use self::filters::note_filters;
 use crate::blob;
 use crate::checkout::UsersRepository;
-use crate::folder::{self, Folder, Name, path};
+use crate::folder::{self, FILE_LIMIT, Name, path};
 use crate::git::{self, Call};
-use crate::import::Import;
 use crate::merge::{self, Bench};
 use crate::repository::{Change, Repository};
+
+/// A commit that has yet to be made.
+struct Draft {
+    users: UsersRepository,
+    reference: String,
+    tip: Option<String>,
+    parent: Option<String>,
+    parent_tree: Option<String>,
+    tree: String,
+}
 
 impl Repository {
     fn users(&self) -> Call {
         self.git.users(&self.project)
     }
 
-    pub fn branch(&self, name: &str, base: &Snapshot, files: &Snapshot, message: &str) -> Result<String> {
+    fn draft(&self, name: &str, base: &Snapshot, files: &Snapshot) -> Result<Draft> {
         let reference = self.free_branch(name)?;
         let users = UsersRepository::read(&self.git, &self.project)?;
         let tip = self.resolve(&reference)?;
@@ -38,6 +51,42 @@ impl Repository {
             return Err(merge::conflict(&format!("the changes do not apply to branch {name}"), &conflicts)
                 .hint("they may build on uncommitted work: integrate them into the checkout instead"));
         }
+        Ok(Draft { users, reference, tip, parent, parent_tree, tree })
+    }
+
+    /// The files that the branch would hold. Submodules and filtered files stay as `files` has them.
+    pub fn branch_files(&self, name: &str, base: &Snapshot, files: &Snapshot) -> Result<Snapshot> {
+        let listed =
+            self.users().run(["ls-tree", "-r", "-z", "--long", &self.draft(name, base, files)?.tree])?;
+        let entries = git::records(&listed).filter_map(git::words_and_name);
+        let stored = BTreeMap::from_iter(entries.map(|([mode, _, id, size], name)| (name, [mode, id, size])));
+        let (held, mut import) = (self.files(files)?, self.begin(Some(&files.tree))?);
+        let is_submodule = |name| stored.get(name).is_some_and(|[mode, ..]| *mode == "160000");
+        held.keys()
+            .filter(|name| !stored.contains_key(&name[..]) && !folder::parents(name).any(is_submodule))
+            .for_each(|name| import.delete(name));
+        let mut differing = Vec::<(Name, u32, &str)>::new();
+        for (name, [mode, id, size]) in &stored {
+            let mode = u32::from_str_radix(mode, 8).unwrap_or(blob::FILE);
+            let is_held = held.get(*name).is_some_and(|blob| (blob.mode, blob.id()) == (mode, id));
+            if !is_held && size.parse().is_ok_and(|size: u64| size <= FILE_LIMIT) {
+                differing.push((name.to_vec(), mode, id));
+            }
+        }
+        let converted = filters::converted(self, differing.iter().map(|(name, ..)| name))?;
+        differing.retain(|(name, ..)| !converted.contains_key(name));
+        self.users().read_objects(
+            &Vec::from_iter(differing.iter().map(|(.., id)| *id)),
+            |place, bytes| {
+                import.write(&differing[place].0, differing[place].1, bytes);
+                Ok(())
+            },
+        )?;
+        self.finish(import, base.head.clone())
+    }
+
+    pub fn branch(&self, name: &str, base: &Snapshot, files: &Snapshot, message: &str) -> Result<String> {
+        let Draft { users, reference, tip, parent, parent_tree, tree } = self.draft(name, base, files)?;
         let commit = match parent {
             Some(parent) if parent_tree.as_ref() == Some(&tree) => parent,
             parent => {
@@ -112,10 +161,7 @@ impl Repository {
     ) -> Result<(String, Vec<String>)> {
         let objects = users.objects();
         let bench = Bench::new(self, &objects, &users.format)?;
-        let filtered = self.filtered(changes)?;
-        if !filtered.is_empty() {
-            self.refuse_changed_filters(users, changes)?;
-        }
+        let filters = Filters::new(self, users, changes.iter().map(|change| &change.name))?;
         let mut import = bench.import()?;
         for (branch, parent) in [("base", None), ("theirs", Some("base"))] {
             let side = |change: &Change| if parent.is_none() { change.old } else { change.new };
@@ -128,58 +174,17 @@ impl Repository {
                 changes.iter().filter_map(|change| Some((&change.name, side(change)?))).collect();
             self.read_blobs(&blobs, |name, blob, bytes| {
                 let converts = blob.mode != blob::LINK
-                    && (filtered.contains(*name)
-                        || (has_crlf(bytes) && !self.is_stored_with_crlf(tree, name)));
-                self.put(&mut import, name, blob.mode, bytes, converts)
+                    && (filters.apply_to(name) || (has_crlf(bytes) && !self.is_stored_with_crlf(tree, name)));
+                // Snapshots hold files as they are on disk; the user's repository, as `git add` stores them.
+                match converts {
+                    true => import.link(name, blob.mode, &filters.store(name, bytes)?),
+                    false => import.write(name, blob.mode, bytes),
+                }
+                Ok(())
             })?;
         }
         import.commit("ours", Some("base"), tree);
         bench.merge(import)
-    }
-
-    /// Snapshots hold files as they are on disk. The user's repository holds them as `git add` would,
-    /// by the attributes and filters of the checkout, never by those that the agent wrote.
-    fn put(&self, import: &mut Import, name: &[u8], mode: u32, bytes: &[u8], converts: bool) -> Result<()> {
-        if converts {
-            let arguments = ["hash-object", "-w", "--stdin", "--path"].map(OsStr::new);
-            let id = self.users().feed(arguments.into_iter().chain([path(name).as_os_str()]), bytes)?;
-            import.link(name, mode, &git::line(&id));
-        } else {
-            import.write(name, mode, bytes);
-        }
-        Ok(())
-    }
-
-    /// After work in place, or a landing, the checkout's filter may be a script that the agent wrote.
-    fn refuse_changed_filters(&self, users: &UsersRepository, changes: &[Change]) -> Result<()> {
-        let filters = users.settings.iter().filter(|(key, _)| key.starts_with("filter."));
-        let words: HashSet<_> =
-            filters.flat_map(|(_, command)| command.split([' ', '/', '"', '\'', ';', '|'])).collect();
-        let mut checkout = Folder::open(&self.project)?;
-        for Change { name, new, .. } in changes {
-            let is_named =
-                path(name).file_name().and_then(OsStr::to_str).is_some_and(|it| words.contains(it));
-            if let Some(new) = new.filter(|_| is_named)
-                && checkout.holds(name, new)?
-            {
-                return Err(merge::conflict(
-                    "committing would run a git filter that the agent changed",
-                    &[folder::text(name)],
-                )
-                .hint("review it, and commit the changes yourself"));
-            }
-        }
-        Ok(())
-    }
-
-    fn filtered(&self, changes: &[Change]) -> Result<HashSet<Name>> {
-        let names: Vec<u8> =
-            changes.iter().flat_map(|change| change.name.iter().copied().chain([0])).collect();
-        let question = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"];
-        let output = self.users().feed(question, &names)?;
-        let fields: Vec<_> = output.split(|&byte| byte == 0).collect();
-        let applies = |answer: &&[&[u8]]| !matches!(answer[2], b"unspecified" | b"unset");
-        Ok(fields.chunks_exact(3).filter(applies).map(|answer| answer[0].to_vec()).collect())
     }
 
     /// Git leaves the line ends of such a file alone.

@@ -1,5 +1,6 @@
 //! Giving an agent's commands the user's dependency folders, without letting them change those.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use subcontract_core::Result;
@@ -34,6 +35,18 @@ const CACHES: [&str; 17] = [
     ".nuget/packages",
     ".yarn/berry",
     "go/pkg",
+];
+
+/// The parts of cargo's home, each with the depth below which cargo adds nothing.
+const CARGO_PARTS: [(&str, usize); 8] = [
+    ("bin", 0),
+    ("config", 0),
+    ("config.toml", 0),
+    ("git/checkouts", 2),
+    ("git/db", 1),
+    ("registry/cache", 2),
+    ("registry/index", usize::MAX),
+    ("registry/src", 2),
 ];
 
 /// The parts of a lent folder that the tree gets.
@@ -117,6 +130,29 @@ impl Tree {
             .chain(["registry", "git"].map(|it| cargo_home.join(it)));
         let caches = caches.filter_map(|cache| cache.canonicalize().ok()).filter(|cache| cache.is_dir());
         caches.map(|cache| self.overlay_on(cache.clone(), &folder::name_of(&cache))).collect()
+    }
+
+    /// Without mounts: a home for cargo that takes new crates, and links to those that the user has.
+    pub fn link_cargo_home(&self, users: &Path) -> Result<PathBuf> {
+        let (home, stage) = (self.overlays().join("cargo"), self.overlays().join("cargo.partial"));
+        if home.exists() {
+            return Ok(home);
+        }
+        disk::remove(&stage)?;
+        disk::make_folder(&stage)?;
+        for (part, depth) in CARGO_PARTS {
+            for entry in WalkDir::new(users.join(part)).max_depth(depth).into_iter().flatten() {
+                let at = stage.join(entry.path().strip_prefix(users).expect("the walk stays below its root"));
+                match entry.depth() < depth
+                    && entry.path().is_dir()
+                    && (entry.depth() == 0 || !entry.path_is_symlink())
+                {
+                    true => disk::make_folder(&at)?,
+                    false => symlink(entry.path(), &at).cannot("make", &at)?,
+                }
+            }
+        }
+        disk::rename(&stage, &home).map(|()| home)
     }
 
     fn overlay_on(&self, lower: PathBuf, name: &[u8]) -> Overlay {

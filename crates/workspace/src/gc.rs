@@ -6,16 +6,18 @@ use subcontract_core::Result;
 
 use crate::listing::Listing;
 use crate::repository::{self, Repository};
-use crate::{disk, folder, tree};
+use crate::{disk, folder, history, land, tree};
 
 impl Repository {
     /// Returns the bytes that were freed.
     pub fn collect(&self) -> Result<u64> {
         let (alone, garbage) = (self.hold_alone()?, self.folder.join("garbage"));
+        drop(land::settle(self)?);
         let before = disk::size(&self.store());
         self.move_idle_copies(&garbage)?;
-        if self.scratch_folder().exists() {
-            disk::rename(&self.scratch_folder(), &garbage.join(disk::random_name()))?;
+        let histories = repository::owners(&self.folder)?.is_empty().then(|| history::histories(self));
+        for folder in histories.into_iter().chain([self.scratch_folder()]).filter(|folder| folder.exists()) {
+            disk::rename(&folder, &garbage.join(disk::random_name()))?;
         }
         self.prune()?;
         let freed = before.saturating_sub(disk::size(&self.store()));

@@ -135,7 +135,7 @@ pub fn words_and_name<const N: usize>(record: &[u8]) -> Option<([&str; N], &[u8]
 }
 
 pub fn words<const N: usize>(record: &[u8]) -> Option<[&str; N]> {
-    let mut words = str::from_utf8(record).ok()?.split(' ');
+    let mut words = str::from_utf8(record).ok()?.split_ascii_whitespace();
     let found = std::array::from_fn(|_| words.next().unwrap_or_default());
     (!found.contains(&"")).then_some(found)
 }
@@ -195,7 +195,26 @@ impl Call {
         Ok(output)
     }
 
-    pub fn stream(
+    /// Hands over the bytes of each object in turn, with its place in `ids`.
+    pub fn read_objects(self, ids: &[&str], mut each: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        self.stream(["cat-file", "--batch=%(objectsize)", "--buffer"], ids.join("\n").as_bytes(), |reader| {
+            let (mut line, mut bytes) = (String::new(), Vec::new());
+            (0..ids.len()).try_for_each(|place| {
+                line.clear();
+                reader.read_line(&mut line).or_system(|| "cannot read from git")?;
+                let size: usize =
+                    line.trim_end().parse().or_system(|| format!("git lacks {}", ids[place]))?;
+                bytes.resize(size + 1, 0);
+                reader.read_exact(&mut bytes).or_system(|| "cannot read from git")?;
+                each(place, &bytes[..size])
+            })
+        })
+    }
+
+    fn stream(
         self,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],

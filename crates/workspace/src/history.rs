@@ -1,6 +1,8 @@
 //! The `.git` that an agent's commands see: a repository of its own, with the user's branches and
 //! index, over the user's objects. Once it is in the tree it is the agent's, and we never read it.
 
+mod redact;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -8,6 +10,8 @@ use std::path::{Path, PathBuf};
 use subcontract_core::Result;
 use subcontract_sandbox::{Bind, Policy, Tier};
 
+pub use self::redact::histories;
+use crate::access::Access;
 use crate::checkout::UsersRepository;
 use crate::disk::{self, Cannot};
 use crate::folder::{self, Folder, Name, path};
@@ -27,14 +31,14 @@ const COPIED: [&str; 7] = [
 ];
 
 /// Where the agent's git looks for the user's objects, whose real path its tree may cover.
-fn side_path(tree: &Tree, objects: &Path) -> PathBuf {
-    tree.owner_folder().join("objects").join(repository::short_digest(&folder::name_of(objects)))
+fn side_path(tree: &Tree, root: &[u8]) -> PathBuf {
+    tree.owner_folder().join("objects").join(repository::short_digest(root))
 }
 
 /// Makes each side path a mount or a link.
 pub fn lend_objects(tree: &Tree, tier: Tier, policy: &mut Policy) -> Result<()> {
-    for source in tree.layout.objects.iter().flatten().map(|name| path(name).to_owned()) {
-        let at = side_path(tree, &source);
+    for (root, source) in tree.layout.objects.iter().flatten() {
+        let (at, source) = (side_path(tree, root), path(source).to_owned());
         disk::remove(&at)?;
         if tier != Tier::Mounts {
             disk::make_folder(disk::folder_of(&at))?;
@@ -47,8 +51,12 @@ pub fn lend_objects(tree: &Tree, tier: Tier, policy: &mut Policy) -> Result<()> 
     Ok(())
 }
 
+pub fn kept_histories(owner_folder: &Path) -> PathBuf {
+    owner_folder.join("history")
+}
+
 fn kept_history(tree: &Tree) -> PathBuf {
-    tree.owner_folder().join("history").join(tree.layout.start.head.as_deref().unwrap_or("unborn"))
+    kept_histories(tree.owner_folder()).join(tree.layout.start.head.as_deref().unwrap_or("unborn"))
 }
 
 /// An agent that has committed gets its repository back when it is continued.
@@ -65,7 +73,7 @@ pub fn keep(tree: &Tree) -> Result<()> {
 }
 
 /// Gives the tree and each submodule a `.git`, and returns the object folders that those need.
-pub fn provide(repository: &Repository, tree: &Tree) -> Result<Vec<Name>> {
+pub fn provide(repository: &Repository, tree: &Tree, access: &Access) -> Result<Vec<(Name, Name)>> {
     let mut files = Folder::open(&tree.copy.files())?;
     let survey = repository.survey(&tree.layout.start)?;
     for name in &survey.empty_submodules {
@@ -82,26 +90,20 @@ pub fn provide(repository: &Repository, tree: &Tree) -> Result<Vec<Name>> {
             continue;
         }
         let users = UsersRepository::read(&repository.git, &work_tree)?;
-        objects.push(folder::name_of(&users.objects()));
+        let scratch = repository.scratch()?;
+        let folder = scratch.path().join("git");
+        let private = Private { repository, users: &users, work_tree: &work_tree, root, access, folder };
+        let wanted = if root.is_empty() { &tree.layout.start.head } else { &users.head };
+        let missing = missing.iter().filter_map(|name| path(name).strip_prefix(path(root)).ok());
+        let (missing, excludes) = (missing.map(folder::name_of).collect(), &tree.layout.excludes.patterns);
+        let lent = private.build(&side_path(tree, root), wanted, missing, excludes)?;
+        objects.push((root.clone(), folder::name_of(&lent)));
         if files.status(&place)?.is_some() {
             continue;
         }
-        let link = side_path(tree, &users.objects());
-
-        let scratch = repository.scratch()?;
-        let private =
-            Private { repository, users: &users, work_tree: &work_tree, folder: scratch.path().join("git") };
         if root.is_empty() && kept_history(tree).exists() {
+            disk::remove(&private.folder)?;
             disk::rename(&kept_history(tree), &private.folder)?;
-        } else {
-            let wanted = if root.is_empty() { &tree.layout.start.head } else { &users.head };
-            let missing = missing.iter().filter_map(|name| path(name).strip_prefix(path(root)).ok());
-            private.build(
-                &link,
-                wanted,
-                missing.map(folder::name_of).collect(),
-                &tree.layout.excludes.patterns,
-            )?;
         }
         let placed = Folder::open(scratch.path())?.move_to(b"git", &mut files, &place);
         // The agent may have replaced a submodule by a file.
@@ -116,6 +118,9 @@ struct Private<'a> {
     repository: &'a Repository,
     users: &'a UsersRepository,
     work_tree: &'a Path,
+    /// Its place in the project.
+    root: &'a [u8],
+    access: &'a Access,
     folder: PathBuf,
 }
 
@@ -125,13 +130,14 @@ impl Private<'_> {
         self.repository.git.own(&self.folder).variable("GIT_WORK_TREE", self.folder.join("refs/heads"))
     }
 
+    /// Returns the object folder that has to be lent at `objects`.
     fn build(
         &self,
         objects: &Path,
         wanted: &Option<String>,
         missing: Vec<Name>,
         excludes: &str,
-    ) -> Result<()> {
+    ) -> Result<PathBuf> {
         git::initialise(&self.folder, &self.users.format, false)?;
         let alternates = self.folder.join("objects/info/alternates");
         disk::replace(&alternates, &folder::name_of(&self.users.objects()))?;
@@ -149,9 +155,10 @@ impl Private<'_> {
         };
         self.write_references(head.as_deref())?;
         self.write_index(head.as_deref(), missing)?;
+        let lent = self.redact(head.as_deref())?;
         disk::replace(&alternates, &folder::name_of(objects))?;
         // Last, so that none of the calls above knows a filter.
-        self.write_settings()
+        self.write_settings().map(|()| lent)
     }
 
     fn write_references(&self, head: Option<&str>) -> Result<()> {
@@ -196,8 +203,10 @@ impl Private<'_> {
         if missing.is_empty() {
             return Ok(());
         }
-        // Marked so, a file that the tree lacks does not show as deleted.
         missing.sort();
+        if let Some(head) = head {
+            self.unstage(head, &missing)?;
+        }
         let listed = self.call().run(["ls-files", "-z", "--stage"])?;
         let merged =
             git::records(&listed).filter_map(git::words_and_name).filter(|([_, _, stage], _)| *stage == "0");
@@ -205,7 +214,22 @@ impl Private<'_> {
             .map(|(_, name)| name)
             .filter(|name| missing.binary_search_by(|it| it[..].cmp(name)).is_ok())
             .collect();
+        // Marked so, a file that the tree lacks does not show as deleted.
         self.call().feed(["update-index", "--skip-worktree", "-z", "--stdin"], &names.join(&0)).map(drop)
+    }
+
+    /// `git stash` could not bring back a staged change to a file that the tree lacks.
+    fn unstage(&self, head: &str, sorted: &[Name]) -> Result<()> {
+        let staged = self.call().run(["diff-index", "--cached", "--no-renames", "-z", head])?;
+        let mut entries = Vec::new();
+        for pair in Vec::from_iter(git::records(&staged)).chunks_exact(2) {
+            if let Some([mode, _, id]) = git::words(&pair[0][1..])
+                && sorted.binary_search_by(|name| name[..].cmp(pair[1])).is_ok()
+            {
+                entries.extend([format!("{mode} {id}\t").as_bytes(), pair[1], b"\0"].concat());
+            }
+        }
+        self.call().feed(["update-index", "-z", "--index-info"], &entries).map(drop)
     }
 
     fn write_settings(&self) -> Result<()> {

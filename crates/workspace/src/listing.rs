@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use subcontract_core::{Result, Snapshot};
 
 use crate::blob::Blob;
-use crate::folder::{Folder, Name, Status};
+use crate::folder::{FILE_LIMIT, Folder, Name, Status};
 use crate::import::Import;
 use crate::repository::Repository;
 use crate::walk::Scan;
@@ -93,7 +93,10 @@ impl Listing {
         let mut has_new_stamps = false;
         for (name, status) in &scan.files {
             let known = self.files.get(name).copied();
-            if known.is_some_and(|entry| entry.stamp == status.stamp) && !written.contains(name) {
+            let is_unchanged =
+                known.is_some_and(|entry| entry.stamp == status.stamp) && !written.contains(name);
+            // A file that has grown too large stays as it last was, and the large one is kept apart.
+            if is_unchanged || status.size > FILE_LIMIT {
                 continue;
             }
             let Some((blob, bytes)) = folder.read(name)? else {

@@ -1,5 +1,7 @@
 //! Making one snapshot out of several.
 
+mod undo;
+
 use std::path::Path;
 
 use subcontract_core::{Error, Result, Scope, Snapshot};

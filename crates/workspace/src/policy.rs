@@ -15,7 +15,7 @@ use crate::folder::{self, Folder, path};
 use crate::git::Git;
 use crate::repository::Repository;
 use crate::tree::Tree;
-use crate::{Spec, history, project, repository, walk};
+use crate::{Spec, branch, history, project, repository, walk};
 
 const PROVIDER_KEYS: [&str; 8] = [
     "ANTHROPIC_API_KEY",
@@ -87,7 +87,7 @@ fn common(environment: &Environment, spec: &Spec, tier: Tier) -> Policy {
 pub fn in_tree(repository: &Repository, spec: &Spec, tree: &mut Tree, tier: Tier) -> Result<Policy> {
     let (environment, checkout) = (&repository.environment, &repository.project);
     if tree.layout.objects.is_none() {
-        tree.layout.objects = Some(history::provide(repository, tree)?);
+        tree.layout.objects = Some(history::provide(repository, tree, &Access::new(&spec.contract))?);
         tree.save()?;
     }
     let mut policy = Policy { tree: tree.copy.files(), ..common(environment, spec, tier) };
@@ -96,9 +96,9 @@ pub fn in_tree(repository: &Repository, spec: &Spec, tree: &mut Tree, tier: Tier
         policy.folder.clear();
     }
     history::lend_objects(tree, tier, &mut policy)?;
+    let cargo_home =
+        environment.variable("CARGO_HOME").map_or(environment.home.join(".cargo"), PathBuf::from);
     if tier == Tier::Mounts {
-        let cargo_home =
-            environment.variable("CARGO_HOME").map_or(environment.home.join(".cargo"), PathBuf::from);
         policy.mount_at = Some(checkout.clone());
         policy.overlays = tree.overlay_caches(&environment.home, &cargo_home);
         policy
@@ -110,8 +110,30 @@ pub fn in_tree(repository: &Repository, spec: &Spec, tree: &mut Tree, tier: Tier
         // Hidden, the checkout can neither give away its secrets nor stand in for the agent's code.
         policy.hidden.push(checkout.clone());
         relocate(&mut policy, tree, checkout);
+        if tier != Tier::None && spec.contract.workspace.setup.is_some() {
+            allow_installs(&mut policy, tree, &cargo_home)?;
+        }
     }
     Ok(policy)
+}
+
+/// Moving these caches costs a fresh install or build, so only a project with a set-up command pays it.
+fn allow_installs(policy: &mut Policy, tree: &Tree, cargo_home: &Path) -> Result<()> {
+    let files = tree.copy.listing()?.files;
+    let has = |file| files.keys().any(|name| path(name).ends_with(file));
+    if has("pnpm-lock.yaml") {
+        let store = policy.temp.join("cache/pnpm-store");
+        policy.variables.insert("npm_config_store_dir".into(), store.display().to_string());
+        // Otherwise it asks before it changes store. In CI it would also refuse to update the lock file.
+        policy.variables.insert("npm_config_ci".into(), "true".into());
+        policy.variables.insert("npm_config_frozen_lockfile".into(), "false".into());
+    }
+    if has("Cargo.toml") {
+        let home = tree.link_cargo_home(cargo_home)?;
+        policy.variables.insert("CARGO_HOME".into(), home.display().to_string());
+        policy.allow_write.push(home);
+    }
+    Ok(())
 }
 
 fn relocate(policy: &mut Policy, tree: &Tree, checkout: &Path) {
@@ -146,6 +168,9 @@ pub fn in_checkout(environment: &Environment, spec: &Spec, tier: Tier) -> Result
     }
     if project::is_work_tree(checkout) {
         let users = UsersRepository::read(&Git::find(environment, Some(checkout))?, checkout)?;
+        if !read_only {
+            branch::note_filters(&users, &repository::owner_folder(environment, checkout, spec.agent))?;
+        }
         // Git would run what is written there, outside the sandbox.
         for source in ["config", "hooks"].map(|part| users.common_folder.join(part)) {
             if source.starts_with(checkout) && source.exists() {

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use subcontract_core::{Context, Environment, Error, Id, Result, Snapshot, text};
+use subcontract_core::{Environment, Error, Id, Result, Snapshot, text};
 
 use crate::blob::Blob;
 use crate::checkout::Survey;
@@ -195,21 +195,8 @@ impl Repository {
         blobs: &[(T, Blob)],
         mut each: impl FnMut(&T, Blob, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        if blobs.is_empty() {
-            return Ok(());
-        }
-        let ids: String = blobs.iter().flat_map(|(_, blob)| [blob.id(), "\n"]).collect();
-        self.call().stream(["cat-file", "--batch=%(objectsize)", "--buffer"], ids.as_bytes(), |reader| {
-            let (mut line, mut bytes) = (String::new(), Vec::new());
-            blobs.iter().try_for_each(|(item, blob)| {
-                line.clear();
-                reader.read_line(&mut line).or_system(|| "cannot read from git")?;
-                let size: usize = line.trim_end().parse().map_err(|_| damaged())?;
-                bytes.resize(size + 1, 0);
-                reader.read_exact(&mut bytes).or_system(|| "cannot read from git")?;
-                each(item, *blob, &bytes[..size])
-            })
-        })
+        let ids = Vec::from_iter(blobs.iter().map(|(_, blob)| blob.id()));
+        self.call().read_objects(&ids, |place, bytes| each(&blobs[place].0, blobs[place].1, bytes))
     }
 }
 

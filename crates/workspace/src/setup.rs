@@ -1,4 +1,4 @@
-//! `[workspace] setup`: installing what the tree's lock files ask for and the user's folders lack.
+//! `[workspace] setup`: installing what the tree's lock files and manifests ask for and the user's folders lack.
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,20 +12,25 @@ use crate::tree::Tree;
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 const OUTPUT_LIMIT: usize = 2000;
+/// Manifests count as lock files, since without the network an agent cannot bring those up to date.
+const NAMES: &str = "
+    go.sum npm-shrinkwrap.json Package.resolved pylock.toml
+    Cargo.toml composer.json Gemfile go.mod package.json Package.swift pnpm-workspace.yaml pyproject.toml";
 
-fn is_lock_file(name: &Path) -> bool {
+fn names_dependencies(name: &Path) -> bool {
     let name = name.file_name().unwrap_or_default().to_string_lossy();
     [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json"]
         .iter()
         .any(|end| name.ends_with(end))
-        || ["go.sum", "npm-shrinkwrap.json", "Package.resolved", "pylock.toml"].contains(&&name[..])
+        || NAMES.split_whitespace().any(|known| known == name)
         || (name.starts_with("requirements") && name.ends_with(".txt"))
 }
 
 /// Names the lock files that differ from the user's, unless the command has run for just those.
 pub fn due(tree: &Tree, checkout: &Path) -> Result<Option<String>> {
     let (mut checkout, mut differing) = (Folder::open(checkout)?, String::new());
-    for (name, entry) in tree.copy.listing()?.files.iter().filter(|(name, _)| is_lock_file(path(name))) {
+    for (name, entry) in tree.copy.listing()?.files.iter().filter(|(name, _)| names_dependencies(path(name)))
+    {
         if !checkout.holds(name, entry.blob)? {
             differing += &format!("{} {}\n", entry.blob, folder::text(name));
         }

@@ -36,8 +36,8 @@ pub struct Layout {
     /// The folders of `loans` that are mounted. `None` until the first command.
     pub overlaid: Option<Vec<Name>>,
     pub is_cloned: bool,
-    /// The user's object folders that its git reads. `None` until the first command.
-    pub objects: Option<Vec<Name>>,
+    /// The root of each repository in it, with the object folder that its git reads. `None` until the first command.
+    pub objects: Option<Vec<(Name, Name)>>,
     /// What the file tools wrote inside `loans`.
     pub written_in_loans: BTreeSet<Name>,
     /// The lock files that the set-up command last ran for.

@@ -14,7 +14,7 @@ use crate::kept::Kept;
 use crate::merge::{self, Merge};
 use crate::pool::SharedCopies;
 use crate::repository::{self, Repository};
-use crate::{Spec, Workspace, folder, land, policy};
+use crate::{Spec, Workspace, folder, history, land, policy};
 
 const TIER_VARIABLE: &str = "SUBCONTRACT_SANDBOX";
 /// Bounds the threads, child processes and open files of any number of agents.
@@ -234,6 +234,75 @@ impl Workspaces {
         self.with(project, move |repository| repository.branch(&name, &base, &files, &message)).await
     }
 
+    /// The files that `branch` would commit.
+    pub async fn branch_files(
+        &self,
+        project: &Path,
+        owner: Id,
+        name: &str,
+        base: &Snapshot,
+        files: &Snapshot,
+    ) -> Result<Snapshot> {
+        let (name, base, files) = (name.to_owned(), base.clone(), files.clone());
+        self.claimed(project, owner, move |repository| repository.branch_files(&name, &base, &files)).await
+    }
+
+    /// False once `gc` has freed it.
+    pub async fn has(&self, project: &Path, snapshot: &Snapshot) -> Result<bool> {
+        let snapshot = snapshot.clone();
+        self.with(project, move |repository| repository.has(&snapshot)).await
+    }
+
+    /// To be called before work in place, so that `undo` knows which files were there.
+    pub async fn begin_in_place(&self, project: &Path, owner: Id, start: &Snapshot) -> Result<()> {
+        let start = start.clone();
+        self.with(project, move |repository| repository.note_left_out(owner, &start)).await
+    }
+
+    /// For work in place that goes on: its base and files, both with what the user has done since.
+    pub async fn rebase_in_place(
+        &self,
+        project: &Path,
+        owner: Id,
+        base: &Snapshot,
+        files: &Snapshot,
+    ) -> Result<[Snapshot; 2]> {
+        let (base, files) = (base.clone(), files.clone());
+        self.with(project, move |repository| {
+            let both = repository.rebase_in_place(owner, &base, &files)?;
+            both.iter().try_for_each(|snapshot| repository.claim(owner, snapshot)).map(|()| both)
+        })
+        .await
+    }
+
+    /// Takes the changes from `base` to `files` out of the user's files, all or nothing. Returns the
+    /// files that stay as they are, because no snapshot has what they held before.
+    pub async fn undo(
+        &self,
+        project: &Path,
+        owner: Id,
+        base: &Snapshot,
+        files: &Snapshot,
+    ) -> Result<Vec<String>> {
+        let (base, files) = (base.clone(), files.clone());
+        self.with(project, move |repository| repository.undo(owner, &base, &files)).await
+    }
+
+    /// Undoes a landing that was killed, if there is one.
+    pub async fn settle_landing(&self, project: &Path) -> Result<()> {
+        self.with(project, |repository| land::settle(repository).map(drop)).await
+    }
+
+    /// The agent's next workspace gets a repository that is like the user's again.
+    pub async fn forget_commits(&self, project: &Path, owner: Id) -> Result<()> {
+        self.throw(history::kept_histories(&repository::owner_folder(&self.environment, project, owner)))
+            .await
+    }
+
+    pub async fn forget_kept(&self, project: &Path, owner: Id) -> Result<()> {
+        self.throw(self.kept_folder(project, owner)).await
+    }
+
     /// Drops the owner's tree, kept files and claims.
     pub async fn discard(&self, project: &Path, owner: Id) -> Result<()> {
         let (environment, project) = (self.environment.clone(), project.to_owned());
@@ -241,9 +310,12 @@ impl Workspaces {
     }
 
     pub async fn forget_temp(&self, root: Id) -> Result<()> {
-        let environment = self.environment.clone();
-        self.blocking(move || repository::trash(&environment).throw(&policy::temp_folder(&environment, root)))
-            .await
+        self.throw(policy::temp_folder(&self.environment, root)).await
+    }
+
+    async fn throw(&self, folder: PathBuf) -> Result<()> {
+        let trash = repository::trash(&self.environment);
+        self.blocking(move || trash.throw(&folder)).await
     }
 
     async fn projects(&self) -> Result<Vec<PathBuf>> {

@@ -20,12 +20,16 @@ pub fn name_in(project: &Path, file: &str) -> Option<Name> {
 
 /// Adds to what an agent has written in place, and returns all of it. A tree's listing does the same.
 pub fn remember(repository: &Repository, agent: Id, written: Vec<Name>) -> Result<Vec<Name>> {
-    let file = repository.owner_folder(agent).join("written");
+    extend(&repository.owner_folder(agent).join("written"), written)
+}
+
+/// Adds to the names in a file, and returns all of them.
+pub fn extend(file: &Path, names: Vec<Name>) -> Result<Vec<Name>> {
     let known: BTreeSet<_> =
-        git::records(&disk::read(&file)?.unwrap_or_default()).map(<[u8]>::to_vec).collect();
-    let all: Vec<_> = known.union(&written.into_iter().collect()).cloned().collect();
+        git::records(&disk::read(file)?.unwrap_or_default()).map(<[u8]>::to_vec).collect();
+    let all: Vec<_> = known.union(&names.into_iter().collect()).cloned().collect();
     if all.len() > known.len() {
-        disk::replace_synced(&file, &all.join(&0))?;
+        disk::replace_synced(file, &all.join(&0))?;
     }
     Ok(all)
 }

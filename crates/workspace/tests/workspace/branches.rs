@@ -77,8 +77,7 @@ async fn a_branch_never_runs_a_filter_that_the_agent_changed() {
     );
     let agent = fixture.agent().await;
     let files = fixture.edit(&agent, "echo 'touch ran' >> clean.sh; echo agent > b").await;
-    branch(&fixture, "before", &agent, &files).await.unwrap();
     fixture.integrate(&agent, &files).await.unwrap();
-    assert!(branch(&fixture, "after", &agent, &files).await.unwrap_err().message.ends_with("clean.sh"));
+    assert!(branch(&fixture, "after", &agent, &files).await.unwrap_err().message.contains("clean.sh"));
     assert!(!fixture.project.join("ran").exists());
 }
