@@ -341,6 +341,9 @@ impl Runtime {
         if !has_snapshots || work.is_pending() || contract.authority.in_place && !work.changes.is_empty() {
             return Ok(None);
         }
+        if work.is_integrated() {
+            self.workspaces.forget_commits(&contract.project, agent.id).await?;
+        }
         let inherited = match (parent, agent.parent) {
             (Some(parent), _) => parent.files.clone(),
             (None, Some(parent)) => {

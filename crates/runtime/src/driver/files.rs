@@ -58,6 +58,12 @@ impl Driver {
     }
 
     async fn try_recover(&mut self) -> Result<()> {
+        if self.contract.authority.in_place {
+            self.take_up_checkout().await?;
+        } else {
+            // A background job may have changed files since the last capture.
+            self.has_processes = self.journal.state.has_run_commands;
+        }
         let state = &self.journal.state;
         if state.steps == 0 && !state.has_run_commands {
             return Ok(());
@@ -88,6 +94,35 @@ impl Driver {
             self.move_files(&from, &to).await?;
         }
         Ok(())
+    }
+
+    /// What the user has changed while work in place was at rest must not count as the agent's.
+    async fn take_up_checkout(&mut self) -> Result<()> {
+        let (runtime, contract, id) = (self.runtime.clone(), Arc::clone(&self.contract), self.agent.id);
+        let (workspaces, project, work) = (&runtime.workspaces, &contract.project, &self.journal.state.work);
+        let Some((mut base, mut files)) = work.base.clone().zip(work.files.clone()) else { return Ok(()) };
+        if work.fate.is_some() {
+            [base, files] = workspaces.rebase_in_place(project, id, &base, &files).await?;
+            let changes = workspaces.changes(project, &base, &files).await?;
+            self.record(Entry::Based { base, files: files.clone(), changes, conflicted: false });
+        }
+        workspaces.begin_in_place(project, id, &files).await?;
+        // Its new files were taken from the checkout, so there is nothing to move.
+        if self.journal.state.moving_from.is_some() {
+            self.record(Entry::Captured { files, changes: self.journal.state.work.changes.clone() });
+        }
+        Ok(())
+    }
+
+    /// Ends the agent's processes, and puts its files back as they were last captured.
+    pub(super) async fn drop_uncaptured(&mut self) -> Result<()> {
+        let files = self.journal.state.work.files.clone().filter(|_| !self.contract.authority.in_place);
+        let Some(files) = files else { return Ok(()) };
+        self.workspace.quiesce().await;
+        match self.workspace.capture(&[]).await? {
+            Some(present) if present.tree != files.tree => self.workspace.advance(&present, &files).await,
+            _ => Ok(()),
+        }
     }
 
     /// Turns a failure of the workspace into a warning. The tree stays where it is.

@@ -1,12 +1,13 @@
 //! Commands: the agent's own, and its contract's check.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use subcontract_core::{Authority, Contract, Error, Id, Intent, Result, ToolResult};
+use subcontract_core::{Authority, Contract, Entry, Error, Id, Intent, Result, ToolResult, text};
 use subcontract_store::Answer;
 use subcontract_tools::bash::{self, Bash, Ran};
-use subcontract_workspace::{Tier, Workspace};
+use subcontract_workspace::{Shell, Tier, Workspace};
 
 use super::Driver;
 use super::calls::{Allowed, arguments};
@@ -48,25 +49,16 @@ impl Driver {
         }
         let throwaway = self.throwaway_workspace();
         let _hold = if throwaway.is_some() { Some(self.runtime.hold_off_gc().await?) } else { None };
-        let workspace = throwaway.as_ref().map_or(&*self.workspace, |(_, workspace)| workspace);
-        let shell = workspace.shell().await?;
-        let mut result = None;
-        if !shell.unhidden().is_empty() {
-            let paths = Vec::from_iter(shell.unhidden().iter().map(|path| path.display()));
-            let text = format!(
-                "in place and without mounts, commands can read {}",
-                subcontract_core::text::list(&paths, 10)
-            );
-            self.record(subcontract_core::Entry::Warned { text });
-        }
-        if self.start_call(call, Intent::Command).await? {
-            self.has_processes = true;
-            let limit = self.output_limit(1);
-            let ran = bash::run(&shell, &command, limit, self.control.halted_with_grace(PAUSE_GRACE)).await;
-            result = Some(ran.result);
-        }
+        let own = Arc::clone(&self.workspace);
+        let workspace = throwaway.as_ref().map_or(&*own, |(_, workspace)| workspace);
+        let result = match self.ready_shell(workspace).await? {
+            Some(Ok(shell)) => self.run_command(call, &shell, &command).await?,
+            Some(Err(failure)) => Some(ToolResult::failed(format!(
+                "This command was not run, because {failure}\nLater commands run all the same."
+            ))),
+            None => None,
+        };
         if let Some((owner, workspace)) = throwaway {
-            drop(shell);
             self.runtime.drop_scratch(&self.contract.project, owner, workspace).await?;
         }
         // Until this is stored, a crash would make a known outcome unknown.
@@ -75,6 +67,68 @@ impl Driver {
             self.commit().await?;
         }
         Ok(None)
+    }
+
+    /// `None` on a halt. The inner error is a failed set-up command, which is reported only once.
+    async fn ready_shell(&mut self, workspace: &Workspace) -> Result<Option<Result<Arc<Shell>>>> {
+        if self.contract.workspace.setup.is_none() {
+            return Ok(Some(Ok(workspace.shell().await?)));
+        }
+        // It goes by the last capture, and this very step may have changed a manifest.
+        if self.journal.state.work.uncaptured {
+            self.capture().await?;
+        }
+        self.has_processes = true;
+        let ready = async {
+            match workspace.shell().await {
+                Ok(shell) => Ok(Ok(shell)),
+                // Any other failure comes again.
+                Err(failure) => workspace.shell().await.map(|_| Err(failure)),
+            }
+        };
+        tokio::select! {
+            ready = ready => ready.map(Some),
+            () = self.control.halted_with_grace(PAUSE_GRACE) => Ok(None),
+        }
+    }
+
+    async fn run_command(
+        &mut self,
+        call: &Allowed,
+        shell: &Shell,
+        command: &Bash,
+    ) -> Result<Option<ToolResult>> {
+        self.warn_of_gaps(shell);
+        let detour = detour(&command.command, &self.contract.project, shell.tree());
+        // Nothing else would keep it from the user's files.
+        if let Some(detour) = detour.as_ref().filter(|_| shell.tier() == Tier::None) {
+            return Ok(Some(ToolResult::denied(format!("This command was not run. {detour}"))));
+        }
+        if !self.start_call(call, Intent::Command).await? {
+            return Ok(None);
+        }
+        self.has_processes = true;
+        let limit = self.output_limit(1);
+        let mut result =
+            bash::run(shell, command, limit, self.control.halted_with_grace(PAUSE_GRACE)).await.result;
+        result.text.extend(detour.map(|detour| format!("\n[{detour}]")));
+        Ok(Some(result))
+    }
+
+    fn warn_of_gaps(&mut self, shell: &Shell) {
+        let authority = &self.contract.authority;
+        if !authority.in_place || authority.read_only || matches!(shell.tier(), Tier::Mounts | Tier::None) {
+            return;
+        }
+        let mut text =
+            "in place and without mounts, commands can change .git/config and .git/hooks".to_owned();
+        if !shell.unhidden().is_empty() {
+            let paths = Vec::from_iter(shell.unhidden().iter().map(|path| path.display()));
+            text += &format!(", and can read {}", text::list(&paths, 10));
+        }
+        if !self.journal.state.warnings.contains(&text) {
+            self.record(Entry::Warned { text });
+        }
     }
 
     pub(super) async fn lacks_sandbox(&self) -> bool {
@@ -110,12 +164,37 @@ impl Driver {
                 }
             }
         }
-        let (shell, limit) = (self.workspace.shell().await?, self.output_limit(1));
+        let shell = match self.ready_shell(&Arc::clone(&self.workspace)).await? {
+            Some(Ok(shell)) => shell,
+            Some(Err(failure)) => return Ok(Some(ToolResult::failed(failure.to_string()).into())),
+            None => return Ok(None),
+        };
+        // What the set-up command changed is part of the work. What the check changes is not.
+        self.capture().await?;
+        self.has_processes = false;
         self.commit().await?;
-        let ran =
-            bash::run(&shell, &crate::integrate::check_command(check), limit, self.control.halted()).await;
+        let (command, limit) = (crate::integrate::check_command(check), self.output_limit(1));
+        let ran = bash::run(&shell, &command, limit, self.control.halted()).await;
+        if ran.passed {
+            self.drop_uncaptured().await?;
+        }
         Ok(self.control.halt.is_none().then_some(ran))
     }
+}
+
+/// What to tell an agent whose command names the checkout, if its workspace is elsewhere.
+fn detour(command: &str, checkout: &Path, tree: &Path) -> Option<String> {
+    let (checkout, tree) = (checkout.to_str()?, tree.to_str()?);
+    let is_of_a_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+    let names_checkout = |part: &str| {
+        part.match_indices(checkout).any(|(start, _)| {
+            !part[..start].ends_with(is_of_a_name)
+                && !part[start + checkout.len()..].starts_with(is_of_a_name)
+        })
+    };
+    command.split(tree).any(names_checkout).then(|| {
+        format!("To commands, {checkout} is the user's own copy, and yours is {tree}. Use paths from there, or relative ones.")
+    })
 }
 
 /// The contract, with all that is written thrown away.
