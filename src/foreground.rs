@@ -1,9 +1,10 @@
 //! Staying with work until it is at rest.
 
 use std::io::IsTerminal;
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use subcontract_core::{Context, Id, Result};
+use subcontract_core::{Context, Id, Result, Status};
 use subcontract_runtime::{Brief, Place, Summary};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -11,6 +12,9 @@ use crate::app::App;
 use crate::output::{self, Exit};
 use crate::progress::Live;
 use crate::{prompting, render};
+
+/// How long a busy store may hold up the exit after a second Ctrl-C.
+const LAST_LOOK: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Detach {
@@ -47,13 +51,20 @@ pub fn has_person() -> bool {
 pub struct Foreground<'a> {
     app: &'a App,
     signals: [Signal; 2],
+    /// Whether the command's JSON is an array.
+    is_list: bool,
 }
 
 impl<'a> Foreground<'a> {
     /// From here on, Ctrl-C and SIGTERM pause the work and do not kill it.
     pub fn new(app: &'a App) -> Result<Self> {
         let listen = |kind| signal(kind).or_system(|| "cannot listen for signals");
-        Ok(Self { app, signals: [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?] })
+        let signals = [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?];
+        Ok(Self { app, signals, is_list: false })
+    }
+
+    pub fn for_list(app: &'a App) -> Result<Self> {
+        Ok(Self { is_list: true, ..Self::new(app)? })
     }
 
     pub async fn attend(&mut self, ids: &[Id]) -> Result<(Vec<Summary>, Exit)> {
@@ -77,6 +88,9 @@ impl<'a> Foreground<'a> {
             paused = app.runtime.pause(&app.caller, &names) => paused?,
             () = self.signalled() => {
                 output::hint(&resume);
+                if app.json {
+                    tokio::time::timeout(LAST_LOOK, self.print_interrupted(ids)).await.ok();
+                }
                 std::process::exit(Exit::STOPPED.0.into())
             }
         };
@@ -84,6 +98,15 @@ impl<'a> Foreground<'a> {
             output::hint(&resume);
         }
         app.runtime.summaries(ids.to_vec()).await
+    }
+
+    /// The work as it will stand once this process is gone.
+    async fn print_interrupted(&self, ids: &[Id]) -> Result<()> {
+        let mut summaries = self.app.runtime.summaries(ids.to_vec()).await?;
+        for summary in summaries.iter_mut().filter(|summary| !summary.status.is_at_rest()) {
+            (summary.status, summary.reason) = (Status::Interrupted, None);
+        }
+        if self.is_list { output::json(&summaries) } else { output::json(&summaries[0]) }
     }
 
     pub async fn signalled(&mut self) {

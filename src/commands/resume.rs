@@ -40,7 +40,7 @@ impl Resume {
             output::note("Nothing in this project is interrupted. To go on with paused work, give its id.");
             return app.print_statuses(ids).await;
         }
-        let foreground = (!self.detach.detach).then(|| Foreground::new(app)).transpose()?;
+        let foreground = (!self.detach.detach).then(|| Foreground::for_list(app)).transpose()?;
         // One that cannot go on, for want of its key, must not hold up the others.
         let mut exit = None;
         for id in ids.clone() {

@@ -140,6 +140,6 @@ fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
     let start = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
     let before = String::from_utf8_lossy(&line[..start]).len();
     let line = String::from_utf8_lossy(line);
-    let column = line.floor_char_boundary(before.saturating_sub(LEAD_BYTES));
-    format!("{} [cut, from column={column}]", text::head(&line[column..], EXCERPT_BYTES))
+    let start = line.floor_char_boundary(before.saturating_sub(LEAD_BYTES));
+    format!("{} [cut, from column={}]", text::head(&line[start..], EXCERPT_BYTES), start + 1)
 }

@@ -90,8 +90,9 @@ fn page(mut lines: impl BufRead, wanted: &Arguments, room: usize) -> io::Result<
             _ => Err(io::Error::other(format!("offset {first} is past its last line, {passed}"))),
         };
     }
-    let column = wanted.column.unwrap_or(0);
-    let mut left = column;
+    // Models fill in optional arguments, and mean the start by both 0 and 1.
+    let column = wanted.column.unwrap_or(1).max(1);
+    let mut left = column - 1;
     while left > 0 {
         let ahead = lines.fill_buf()?;
         let step = ahead.len().min(left);

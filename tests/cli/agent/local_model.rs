@@ -8,7 +8,7 @@ use super::events;
 use crate::bare;
 
 const ROLE: &str = "---\ndescription: Reads\ntools: read\ntemperature: 0\nmax_steps: 4\n---\n\
-                    Use the read tool to read the file, then answer.";
+                    You answer questions about files.";
 
 #[test]
 fn a_real_model_calls_a_tool_and_answers_from_its_result() {
@@ -24,8 +24,7 @@ fn a_real_model_calls_a_tool_and_answers_from_its_result() {
         cli.project
             .write(".subcontract/agents/reader.md", ROLE)
             .write("word.txt", "The word is marmalade.\n");
-        let run =
-            cli.command(["run", "--role=reader", "--json", "Read the file word.txt. What is the word?"]);
+        let run = cli.command(["run", "--role=reader", "--json", "Read the file word.txt"]);
         let output = run.timeout(Duration::from_secs(600)).run().success();
         let summary = output.json();
         let log = cli.run(["log", &output.id()]);

@@ -25,12 +25,8 @@ fn progress_shows_the_step_tokens_cost_and_tool_in_eighty_columns() {
     ]);
     let cli = cli(&model);
     let Some(running) = on_terminal(&cli, "run --in-place 'Find out why the build is slow'") else { return };
-    for words in ["step 2", "112,000 tokens", "$0.36"] {
-        let screen = running.wait_for_output("bash until").stdout;
-        assert!(
-            screen.split("\u{1b}[2K").any(|line| line.contains("bash") && line.contains(words)),
-            "{screen}"
-        );
+    for words in ["112,000 tokens, $0.36", "step 2: bash until"] {
+        running.wait_for_output(words);
     }
     cli.project.write("go", "");
     running.wait().success().stdout_has("Done.");

@@ -40,13 +40,11 @@ impl Runtime {
                 self.key(&*self.contract(digest).await?)?;
             }
         }
-        if place == Place::Detached {
+        if place == Place::Detached || !matches!(revival, Revival::Halt) {
+            // Met only by the driver, a mistake in the configuration would fail the agent.
             let contract = self.contract(&first.contract).await?;
-            pool = Pool::new(
-                &self.environment,
-                &Settings::load(&self.environment, &contract.project)?,
-                &contract,
-            );
+            let settings = Settings::load(&self.environment, &contract.project)?;
+            pool = Pool::new(&self.environment, &settings, &contract);
         }
         let runtime = self.clone();
         self.dispatch(self.handover(place, pool), move |tx, handover| {

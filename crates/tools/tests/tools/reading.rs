@@ -21,9 +21,10 @@ fn a_range_says_where_to_go_on_and_one_past_the_end_says_where_that_is() {
         project.call(Tool::Read, json!({"path": "a", "offset": offset, "limit": 1, "column": column}))
     };
     assert_eq!(ok(read(2, 0)), "2\ttwo\n[There is more: read on with offset=3.]");
-    assert_eq!(ok(read(3, 2)), "3\tree\n");
+    assert_eq!(ok(read(3, 1)), "3\tthree\n");
+    assert_eq!(ok(read(3, 3)), "3\tree\n");
     fails(read(4, 0), "last line, 3");
-    fails(read(1, 4), "past the end of line 1");
+    fails(read(1, 5), "past the end of line 1");
 }
 
 #[test]
@@ -50,8 +51,8 @@ fn following_the_notes_gives_every_byte_once() {
 fn a_line_of_five_megabytes_is_cut_and_any_part_of_it_can_be_found_and_read() {
     let project = Project::with(&[("a", &format!("{}needle", "x".repeat(5_000_000)))]);
     assert!(ok(project.read("a")).contains("[The line is cut: read on with offset=1 column="));
-    assert!(ok(project.grep("needle", "a")).ends_with("xneedle [cut, from column=4999900]\n"));
-    assert_eq!(ok(project.call(Tool::Read, json!({"path": "a", "column": 4_999_999}))), "1\txneedle\n");
+    assert!(ok(project.grep("needle", "a")).ends_with("xneedle [cut, from column=4999901]\n"));
+    assert_eq!(ok(project.call(Tool::Read, json!({"path": "a", "column": 5_000_000}))), "1\txneedle\n");
 }
 
 #[test]
