@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Error, Outcome, Result};
-use subcontract_store::{Agent, Filter, Remains, Tx};
+use subcontract_store::{Agent, Filter, Remains, Store, Tx};
 
 use crate::caller::checked_name;
+use crate::runtime::blocking;
 use crate::summary::timestamp;
 use crate::{Caller, Runtime};
 
@@ -125,6 +126,7 @@ impl Runtime {
             }
             tx.remove_session(&project, &session).map(|()| kept)
         };
-        self.store.write(finish).await
+        let (kept, folder) = (self.store.write(finish).await?, self.environment.state_folder.clone());
+        blocking(move || Store::scrub(&folder)).await?.map(|()| kept)
     }
 }

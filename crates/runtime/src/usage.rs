@@ -42,6 +42,8 @@ impl Runtime {
             for (day, spend) in &mut days {
                 *day =
                     timestamp(Timestamp(day.parse::<u64>().unwrap_or(0) * 86_400_000_000))[..10].to_owned();
+                total.usage.estimated |=
+                    total.requests > 0 && total.usage.cost.is_some() != spend.usage.cost.is_some();
                 total.requests += spend.requests;
                 total.usage += spend.usage;
             }

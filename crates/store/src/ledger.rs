@@ -9,8 +9,10 @@ use crate::sql::{FromRow, Json, Row, Timestamp, Tx};
 
 const MICROSECONDS_A_DAY: u64 = 86_400_000_000;
 
-/// Adds the charge in `?2` to `?9`. NULL plus a number is that number.
-const ADD_CHARGE: &str = "requests = requests + ?9, unreported = unreported + ?2, estimated = estimated + ?3,
+/// Adds the charge in `?2` to `?9`. NULL plus a number is that number, which
+/// for a cost makes the sum an estimate.
+const ADD_CHARGE: &str = "requests = requests + ?9, unreported = unreported + ?2,
+    estimated = estimated + ?3 + CASE WHEN requests > 0 AND (cost IS NULL) <> (?8 IS NULL) THEN 1 ELSE 0 END,
     input = coalesce(input + ?4, input, ?4), cached = coalesce(cached + ?5, cached, ?5),
     cache_write = coalesce(cache_write + ?6, cache_write, ?6), output = coalesce(output + ?7, output, ?7),
     cost = coalesce(cost + ?8, cost, ?8)";
@@ -65,9 +67,9 @@ impl FromRow for Account {
     }
 }
 
-const SUMS: &str =
-    "sum(requests), sum(unreported), sum(estimated), sum(input), sum(cached), sum(cache_write),
-    sum(output), sum(cost)";
+const SUMS: &str = "sum(requests), sum(unreported),
+    sum(estimated) + CASE WHEN count(cost) IN (0, count(*)) THEN 0 ELSE 1 END,
+    sum(input), sum(cached), sum(cache_write), sum(output), sum(cost)";
 
 impl Tx<'_> {
     pub(crate) fn open_account(&self, agent: Id, parent: Option<Id>, limits: Limits) -> Result<()> {

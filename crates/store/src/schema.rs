@@ -33,7 +33,7 @@ pub fn open(folder: &Path) -> Result<Connection> {
     connection.busy_handler(Some(wait)).map_err(failure)?;
     connection.set_prepared_statement_cache_capacity(128);
     let settings = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
-                    PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 4194304";
+                    PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304";
     connection.execute_batch(settings).map_err(failure)?;
     if format(&connection, &path)? < MIGRATIONS.len() {
         // The switch to WAL does not wait for other connections, so they take turns here.

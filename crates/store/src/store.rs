@@ -47,6 +47,11 @@ impl Store {
         Ok(Self { jobs, bells })
     }
 
+    /// Empties the write-ahead log, which still holds the text of deleted rows. It blocks.
+    pub fn scrub(folder: &Path) -> Result<()> {
+        schema::open(folder)?.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map_err(failure)
+    }
+
     /// Runs `work` as one transaction, and returns once it is on disk. An error undoes all of it.
     pub async fn write<T: Send + 'static>(
         &self,

@@ -145,3 +145,18 @@ fn a_parent_cannot_approve() {
     cli.run(["wait", "--json", &id]).exits(3).json_has("/0/waiting_on", item);
     assert_has(&results_of(&model, "Root")[1], "Sent to");
 }
+
+#[test]
+fn a_sandboxed_agent_cannot_reach_the_inbox() {
+    let binary = env!("CARGO_BIN_EXE_subcontract");
+    let model = cast([("Asker", asks_once())]);
+    let cli = cli(&model);
+    let asker = spawn(&cli, "", "Asker");
+    let item = items(&cli, 1).remove(0);
+    let state = cli.state.path.display();
+    let command = format!("SUBCONTRACT_AGENT= SUBCONTRACT_HOME={state} {binary} approve {item}");
+    model.set_script(move |request| request.by_step([bash(&command), done()]));
+    cli.run(["run", "--allow-read", binary, "Root"]).success();
+    assert_has(&model.last_request().last_text, "error: ");
+    assert_eq!(show(&cli, &asker)["waiting_on"], item);
+}

@@ -67,8 +67,9 @@ fn repeated_kills_never_exceed_a_limit() {
             if command.has_exited() || kills == 8 {
                 break;
             }
+            command.kill();
             cli.kill_workers();
-            command.wait();
+            eventually("the requests are abandoned", || model.in_flight() == 0);
             (kills, sent) = (kills + 1, gate.arrivals());
             command = cli.start(["resume", "--json", &id_of(&cli, "Root")]);
         }
@@ -86,7 +87,7 @@ fn one_kill_of_sixteen_busy_children_leaves_half_of_the_budget() {
     let cli = cli(&model);
     let id = spawn(&cli, "--read-only --max-cost 4", "Root");
     gate.wait_for(7);
-    eventually("all are busy", || statuses(&cli).iter().filter(|status| *status == "running").count() >= 8);
+    eventually("all are busy", || statuses(&cli).iter().filter(|status| *status == "running").count() == 16);
     let left = 4.0 - usd(&show(&cli, &id));
     cli.kill_workers();
     cli.run(["pause", &id]).success();
@@ -183,7 +184,9 @@ fn a_cost_limit_is_not_escaped_through_an_unpriced_child() {
     let cli = cli(&model);
     cli.run(["run", "--max-cost", "1", "Root"]).success();
     assert_has(&results_of(&model, "Root")[0], "price of scripted/unpriced is unknown");
-    let id = cli.run(["run", "--json", "--max-requests", "2", "Root"]).exits(3).id();
+    let paused = cli.run(["run", "--json", "--max-requests", "2", "Root"]).exits(3);
+    let id = paused.json_has("/usage/estimated", true).id();
+    cli.run(["usage", "--json"]).json_has("/total/estimated", true).json_has("/by_model/0/estimated", false);
     cli.run(["resume", &id, "--max-requests", "9", "--max-cost", "1"])
         .exits(2)
         .stderr_has("scripted/unpriced");
@@ -199,4 +202,39 @@ fn unreported_usage_shows_as_null_and_still_meets_the_limit() {
         .json_has("/usage/input_tokens", Value::Null)
         .json_has("/usage/cost_usd", Value::Null);
     assert!(model.billed().tokens() <= 30_000);
+}
+
+#[test]
+fn time_spent_waiting_for_a_person_is_not_counted() {
+    let ask = Answer::call("ask", json!({"question": "Which port?"}));
+    let model = ScriptedModel::steps([ask, done()]);
+    let cli = cli(&model);
+    let id = spawn(&cli, "--read-only", "Root");
+    let item = cli.run(["wait", "--json", &id]).exits(3).json()[0]["waiting_on"].as_str().unwrap().to_owned();
+    let seconds = || show(&cli, &id)["seconds"].as_f64().unwrap();
+    let before = seconds();
+    cli.run(["pause", &id]).success();
+    assert_eq!(seconds(), before);
+    cli.run(["answer", &item, "8080"]).success();
+    cli.run(["resume", &id]).success();
+    assert!(seconds() > before);
+}
+
+#[test]
+fn what_a_dead_worker_held_does_not_stall_the_rest_of_its_tree() {
+    let (gate, root_gate) = (Gate::new(), Gate::new());
+    let model = cast([
+        ("Root", vec![task("Child"), look().held(&root_gate), done()]),
+        ("Child", vec![done(), held(&gate).then(done())]),
+    ]);
+    let cli = cli(&model);
+    let id = spawn(&cli, "--read-only --max-cost 1.1", "Root");
+    root_gate.wait_for(1);
+    let apart = cli.start(["continue", &id_of(&cli, "Child"), "More"]);
+    gate.wait_for(1);
+    apart.kill();
+    cli.run(["send", &id, &"word ".repeat(6000)]).success();
+    root_gate.open();
+    cli.run(["wait", &id]).success();
+    eventually("the child was taken up", || statuses(&cli) == ["completed"; 2]);
 }

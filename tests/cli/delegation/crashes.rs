@@ -127,3 +127,17 @@ fn an_agent_that_gets_on_between_kills_is_never_failed() {
     wait.wait().success();
     assert_eq!(statuses(&cli), ["completed"; 2]);
 }
+
+#[test]
+fn an_agent_that_cannot_even_be_stopped_in_good_order_fails_and_is_charged() {
+    let model = ScriptedModel::steps([done()]);
+    let cli = cli(&model);
+    let run = || cli.command(["run", "--json", "--read-only", "--key", "k", "Root"]);
+    // The first commit takes the agent up, and the second is its driver's first.
+    for point in ["commit-after"; 6].into_iter().chain(["commit-before"]) {
+        assert!(run().crash_at(point, 2).run().crashed());
+    }
+    run().run().exits(1).json_has("/reason", "crash").json_has("/usage/requests", 6).stdout_has("died again");
+    run().run().exits(1);
+    cli.run(["resume", &id_of(&cli, "Root")]).success();
+}

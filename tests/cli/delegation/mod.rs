@@ -11,6 +11,7 @@ mod locks;
 mod sessions;
 mod stopping;
 mod tasks;
+mod terminal;
 mod workers;
 
 use subcontract_testkit::{Answer, Cli, Gate, Request, ScriptedModel, Value, eventually, json};

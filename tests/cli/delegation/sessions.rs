@@ -113,6 +113,7 @@ fn deleting_cancels_and_removes_but_keeps_shared_history_and_pending_work() {
     cli.run(["session", "delete", "--json", "a"]).success().json_has("/kept", json!([writer]));
     eventually("the request is abandoned", || model.in_flight() == 0);
     gate.open();
+    assert_eq!(cli.state.files_with("A secret"), Vec::<std::path::PathBuf>::new());
     for verb in ["show", "log", "wait", "resume"] {
         cli.run([verb, &busy]).exits(2);
     }
@@ -135,4 +136,17 @@ fn a_deletion_that_was_cut_off_takes_no_new_work_and_can_be_finished() {
     continue_in(&cli, "a", &id, "Late").exits(4);
     cli.run(["session", "delete", "a"]).success();
     assert!(agents(&cli).is_empty());
+}
+
+#[test]
+fn a_branch_outlives_the_session_between_it_and_the_agent() {
+    let model = ScriptedModel::steps([done()]);
+    let cli = cli(&model);
+    let id = start_in(&cli, "a", "a1");
+    branch(&cli, "a", "b").success();
+    continue_in(&cli, "a", &id, "a2").success();
+    branch(&cli, "b", "c").success();
+    cli.run(["session", "delete", "b"]).success();
+    continue_in(&cli, "c", &id, "c1").success();
+    assert_eq!(model.last_request().user_texts, ["a1", "c1"]);
 }

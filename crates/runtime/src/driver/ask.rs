@@ -88,7 +88,9 @@ impl Driver {
             answer = self.wait_for(reason, None, answer_of(store, agent, origin)).await?;
         }
         self.release_slot();
-        self.take_slot().await?;
+        if self.control.halt.is_none() {
+            self.take_slot().await?;
+        }
         Ok(answer.filter(|_| self.control.halt.is_none()))
     }
 }
