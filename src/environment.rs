@@ -1,9 +1,7 @@
 //! What this process knows of its machine.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use etcetera::BaseStrategy;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use subcontract_core::{Context, Environment, Error, Result, arm_crash_point};
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,21 +10,10 @@ use tokio::signal::unix::{SignalKind, signal};
 const MOST_OPEN_FILES: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
 
 pub fn read() -> Result<Environment> {
-    let variables: BTreeMap<_, _> = std::env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-        .collect();
-    let platform = etcetera::choose_base_strategy().or_usage(|| "cannot find your home folder; set HOME")?;
-    let mut environment = Environment {
-        variables,
-        home: platform.home_dir().to_owned(),
-        config_folder: platform.config_dir().join("subcontract"),
-        state_folder: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join("subcontract"),
-        helper: std::env::current_exe().or_system(|| "cannot find this program's own file")?,
-    };
-    if let Some(home) = environment.variable("SUBCONTRACT_HOME") {
-        let home = std::path::absolute(home).or_usage(|| "cannot use SUBCONTRACT_HOME")?;
-        (environment.config_folder, environment.state_folder) = (home.clone(), home);
-    }
+    let helper = std::env::current_exe().or_system(|| "cannot find this program's own file")?;
+    // Without `HOME`, this is the account's own.
+    let home = std::env::home_dir().map(|home| ("HOME".into(), home.into_os_string()));
+    let environment = Environment::new(std::env::vars_os().chain(home), helper)?;
     if let Some(point) = environment.variable("SUBCONTRACT_CRASH_AT") {
         let parsed = point.rsplit_once(':').and_then(|(prefix, nth)| Some((prefix, nth.parse().ok()?)));
         let (prefix, nth) = parsed.ok_or_else(|| Error::usage("SUBCONTRACT_CRASH_AT is not PREFIX:N"))?;

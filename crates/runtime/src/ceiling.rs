@@ -8,7 +8,7 @@ use subcontract_store::Agent;
 
 use crate::caller::{Access, id_prefix, only};
 use crate::catalog::Catalog;
-use crate::resolve::{DELEGATING, Lineage, asked_tools, authority, refuse_widening};
+use crate::resolve::{DELEGATING, Lineage, asked_outside, asked_tools, authority, refuse_widening};
 use crate::terms::{check_limits, checked_owner};
 use crate::{Brief, Caller, InboxItem, Integration, Place, Runtime, Terms, Workflow};
 
@@ -155,6 +155,7 @@ impl Bounded {
             let others = Tool::ALL.iter().filter(|tool| !tools.contains(tool));
             terms.deny_tools.extend(others.map(ToString::to_string));
         }
+        terms.outer_tools = asked_outside(&catalog, &terms)?;
         let authority = authority(&catalog, &terms, None, Lineage::default())?;
         Ok(Bounds { catalog, terms, authority })
     }
@@ -199,6 +200,7 @@ impl Bounded {
                 .as_ref()
                 .is_none_or(|executor| bounds.allow_executor(&executor.name).is_ok())
             && own.tools.is_subset(&most.tools)
+            && own.outside.lies_within(&most.outside)
             && (own.read_only || !most.read_only && own.scope.lies_within(&most.scope))
             && (own.approvals == Approvals::Deny || most.approvals == Approvals::Ask)
             && self.ceiling.owner.as_deref().is_none_or(|top| is_under(root.owner.as_deref(), top));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use subcontract_core::{Approvals, Effort, Flow, Id, Kind, Limits, PhaseStatus, Result, Scope, ToolSet};
+use subcontract_core::{Approvals, Effort, Flow, Id, Kind, Limits, PhaseStatus, Result, Scope};
 use subcontract_script::{Progress, Record};
 use subcontract_store::{Remains, Timestamp, Tx};
 
@@ -39,7 +39,7 @@ pub struct Details {
 pub struct ContractSummary {
     /// `None` is our own loop.
     pub executor: Option<String>,
-    pub tools: ToolSet,
+    pub tools: Vec<String>,
     pub effort: Option<Effort>,
     pub read_only: bool,
     pub scope: Scope,
@@ -112,8 +112,9 @@ impl Runtime {
 
     fn detail(&self, tx: &Tx, id: Id) -> Result<Details> {
         let (mut agent, account) = (tx.agent(id)?, tx.account(id)?);
+        let contract = tx.contract(&agent.contract)?;
+        let tools = contract.tool_names().into_iter().map(String::from).collect();
         let subcontract_core::Contract {
-            tools,
             model,
             authority,
             schema,
@@ -124,7 +125,7 @@ impl Runtime {
             team,
             executor,
             ..
-        } = tx.contract(&agent.contract)?;
+        } = contract;
         let mut siblings = agent.parent.map(|parent| tx.child_ids(parent)).transpose()?.unwrap_or_default();
         siblings.retain(|sibling| *sibling != id);
         let phases = team.flow.map(|flow| flow.overview(&agent.standing.phases)).unwrap_or_default();

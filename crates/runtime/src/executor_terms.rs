@@ -14,7 +14,7 @@ pub(crate) fn choose(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Resu
         terms.model.as_ref().and_then(|name| name.split_once('/')).is_some_and(|(provider, _)| {
             settings.providers().any(|known| known.provider.eq_ignore_ascii_case(provider.trim()))
         });
-    let mut executor = match (None::<&str>, lineage.ceiling()) {
+    let mut executor = match (&terms.executor, lineage.ceiling()) {
         (Some(name), _) => settings.executor(name)?,
         (None, Some(ceiling)) => ceiling.executor.clone(),
         (None, None) if names_our_model => None,

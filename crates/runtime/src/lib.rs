@@ -1,6 +1,20 @@
 //! A durable runtime for LLM sub-agents.
 //!
-//! Open a [`Runtime`], say who is asking with a [`Caller`], and hand it a [`Brief`].
+//! Describe the machine in an [`Environment`], open a [`Runtime`], say who is asking with a [`Caller`],
+//! and hand it a [`Brief`]. All that takes is exported here, so an embedder needs no other crate of ours.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start work | [`Runtime::spawn`], [`Runtime::continue_agent`], [`Runtime::fork`], [`Runtime::run_workflow`] |
+//! | Wait for it | [`Runtime::join`], [`Runtime::wait`]; before exiting, [`Runtime::finish`] |
+//! | Watch it | [`Runtime::log`], [`Runtime::summary`], [`Runtime::details`] |
+//! | Answer it | [`Runtime::next_item`], [`Runtime::approve`], [`Runtime::answer`] |
+//! | Take its changes | [`Runtime::diff`], [`Runtime::integrate`], [`Runtime::discard`] |
+//! | Give it tools of your own | [`CustomTool`], [`Runtime::with_tools`] |
+//! | Serve callers whom you trust less | [`Bounded`] |
+//! | Be the sandbox's and the workers' binary | [`helper_main_if_asked`] |
+//!
+//! The programs in `examples/` run against a scripted model, with no key.
 
 mod batch;
 mod caller;
@@ -8,6 +22,7 @@ mod catalog;
 mod ceiling;
 mod control;
 mod council;
+mod custom;
 mod details;
 mod diagnosis;
 mod driver;
@@ -15,6 +30,7 @@ pub mod executor;
 mod executor_terms;
 mod feed;
 mod gc;
+mod helper;
 mod inbox;
 mod integrate;
 mod lineage;
@@ -33,6 +49,7 @@ mod spawn;
 mod summary;
 mod terms;
 mod timeline;
+mod toolbox;
 mod tree;
 mod units;
 mod usage;
@@ -44,10 +61,12 @@ pub use caller::Caller;
 pub use ceiling::Bounded;
 pub use control::Quiesced;
 pub use council::{CouncilSummary, NoteSummary};
+pub use custom::{CustomCall, CustomTool};
 pub use details::{AssignmentUsage, ContractSummary, Details, LimitsSummary, PhaseSummary};
 pub use diagnosis::{Diagnosis, SandboxSummary, diagnose};
 pub use feed::{Feed, News};
 pub use gc::Collected;
+pub use helper::helper_main_if_asked;
 pub use inbox::InboxItem;
 pub use integrate::{Diff, Integration};
 pub use log::{CallSummary, Event, Happening, Log};
@@ -57,8 +76,12 @@ pub use resolve::MAX_CONTEXT_BYTES;
 pub use roles::{RoleSummary, roles};
 pub use runtime::Runtime;
 pub use schema::MAX_SCHEMA_BYTES;
+pub use serde_json::{Value, json};
 pub use sessions::SessionSummary;
-pub use subcontract_core::{Environment, Error, ErrorKind, Id, Kind, Limits, Money, Reason, Result, Status};
+pub use subcontract_core::{
+    Approvals, Effort, Environment, Error, ErrorKind, Fate, Flow, Id, Image, Kind, Limits, Money, Outcome,
+    PhaseStatus, Reason, Result, Scope, Status, ToolResult,
+};
 pub use subcontract_script::{
     CallProgress, CallState, DECLARATIONS as WORKFLOW_DECLARATIONS, DryRun, Progress,
 };

@@ -210,6 +210,7 @@ impl Runtime {
 
     pub(crate) async fn store_further(&self, caller: &Caller, further: Further, place: Place) -> Result<Id> {
         let (caller, contract) = (caller.clone(), &further.contract);
+        self.toolbox.check_place(contract, place)?;
         let pool =
             Pool::new(&self.environment, &Settings::load(&self.environment, &contract.project)?, contract);
         let store = move |tx: &Tx, handover: &mut Handover| {
@@ -231,7 +232,7 @@ impl Runtime {
         if !given.is_empty() {
             let catalog = self.catalog(&Caller::of(agent, contract)?, Vec::new()).await?;
             let resolved =
-                resolve(&catalog, &terms, Lineage { source: Some(contract), ..Lineage::default() });
+                resolve(&catalog, &terms, Lineage { source: Some(contract), ..Lineage::default() }).await;
             if !resolved.is_ok_and(|resolved| resolved.contract == *contract) {
                 return Err(Error::conflict(format!(
                     "the contract of {} is frozen, and these terms differ from it: {}",

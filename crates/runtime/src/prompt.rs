@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use serde_json::Value;
-use subcontract_config::Role;
+use subcontract_config::{Role, Skill};
 use subcontract_core::{Contract, Tool, ToolDefinition, text};
 
 use crate::catalog::Catalog;
@@ -12,7 +12,7 @@ use crate::schema;
 const ROLE_INDEX_BYTES: usize = 2400;
 const ROLE_DESCRIPTION_BYTES: usize = 160;
 
-pub fn system(catalog: &Catalog, role: &Role, delegates: bool) -> String {
+pub fn system(catalog: &Catalog, role: &Role, delegates: bool, warnings: &mut Vec<String>) -> String {
     let (project, folder) = (catalog.caller.project(), catalog.caller.folder());
     let mut system = format!("{}\n\nThe project is {}.", role.prompt.trim(), project.display());
     if folder != project {
@@ -20,6 +20,11 @@ pub fn system(catalog: &Catalog, role: &Role, delegates: bool) -> String {
     }
     if let Some(instructions) = &catalog.instructions {
         let _ = write!(system, "\n\n# The project's instructions\n\n{}", instructions.trim());
+    }
+    let (skills, left_out) = subcontract_config::skills(&catalog.environment, project, folder, role);
+    warnings.extend(left_out);
+    for Skill { name, folder, text } in skills {
+        let _ = write!(system, "\n\n# The skill {name}\n\nIts files are in {}.\n\n{text}", folder.display());
     }
     if delegates {
         let _ = write!(system, "\n\n# Roles for `task`\n{}", role_index(catalog));
@@ -96,7 +101,8 @@ pub fn own_terms(contract: &Contract, is_fork: bool) -> String {
     let mut lines = Vec::new();
     if is_fork {
         lines.push("You are a fork of the conversation above. Do only the assignment below.".to_owned());
-        let is_withdrawn = |name: &&str| name.parse().is_ok_and(|tool| !contract.tools.contains(&tool));
+        let callable = contract.tool_names();
+        let is_withdrawn = |name: &&str| !callable.contains(name);
         let withdrawn =
             Vec::from_iter(contract.definitions.iter().map(|shown| &*shown.name).filter(is_withdrawn));
         if !withdrawn.is_empty() {

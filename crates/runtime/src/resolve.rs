@@ -1,5 +1,7 @@
 //! Turns terms into a contract. Authority only narrows, and this is the one place that decides it.
 
+mod outside;
+
 use std::path::PathBuf;
 
 use subcontract_config::{ModelWish, Role, parse_tools};
@@ -7,6 +9,7 @@ use subcontract_core::{
     Approvals, Authority, Context, Contract, Error, Model, Result, Scope, Team, Tool, ToolSet, text,
 };
 
+pub(crate) use self::outside::{RunTools, asked as asked_outside};
 use crate::caller::checked_name;
 use crate::catalog::Catalog;
 use crate::{Terms, executor_terms, prompt, schema};
@@ -30,6 +33,8 @@ pub(crate) struct Lineage<'a> {
     /// The depth limit leaves it no room for children.
     pub is_leaf: bool,
     pub unattended: bool,
+    /// Set if the contract is for a run.
+    pub run: Option<&'a RunTools<'a>>,
 }
 
 pub(crate) struct Resolved {
@@ -46,7 +51,7 @@ impl<'a> Lineage<'a> {
     }
 }
 
-pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Result<Resolved> {
+pub(crate) async fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage<'_>) -> Result<Resolved> {
     // A fork keeps its source's role as it was frozen, whatever has become of the file.
     let same_role =
         |source: &&Contract| terms.role.as_ref().is_none_or(|role| role.eq_ignore_ascii_case(&source.role));
@@ -88,6 +93,12 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
     let mut definitions: Vec<_> =
         shown.iter().map(|tool| prompt::definition(*tool, schema.as_ref())).collect();
     executor_terms::offer(catalog, &mut definitions);
+    let mut offers = Vec::new();
+    // A run's are for its calls, some of which may name our own loop.
+    if executor.is_none() || lineage.run.is_some() {
+        offers = Box::pin(outside::tools(catalog, terms, role, &authority, lineage, &mut warnings)).await?;
+    }
+    definitions.extend(offers.iter().map(|offer| offer.definition.clone()));
     if let Some(source) = kept
         && definitions.iter().all(|new| source.definitions.iter().any(|old| old.name == new.name))
         && (schema.is_none() || schema == source.schema)
@@ -98,7 +109,7 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
         (Some(source), _) => (source.role.clone(), source.system.clone()),
         (None, role) => {
             let role = role.expect("a role is looked up unless the source's is kept");
-            (role.name.clone(), prompt::system(catalog, role, shown.contains(&Tool::Task)))
+            (role.name.clone(), prompt::system(catalog, role, shown.contains(&Tool::Task), &mut warnings))
         }
     };
     let lock = terms.lock.as_deref().map(|name| checked_name("lock", name)).transpose()?;
@@ -109,7 +120,7 @@ pub(crate) fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Res
         system,
         definitions,
         tools,
-        outside: Vec::new(),
+        outside: offers.into_iter().map(|offer| offer.tool).collect(),
         model: match &executor {
             Some(executor) => executor.as_model(),
             None => model(catalog, terms, role, lineage, &mut warnings)?,
@@ -195,6 +206,7 @@ pub(crate) fn authority(
     authority.tools.retain(|tool| {
         !(denied.contains(tool) || read_only && WRITING.contains(tool) || *tool == Tool::Fetch && !network)
     });
+    outside::narrow(&mut authority.outside, terms, lineage);
     Ok(authority)
 }
 

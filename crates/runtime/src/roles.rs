@@ -42,11 +42,12 @@ fn summarise(role: &Role) -> RoleSummary {
                 || BY_CONTRACT.contains(tool)
                 || role.read_only && WRITING.contains(tool))
     };
+    let outside = role.other_tools.difference(&role.other_denied).map(ToString::to_string);
     RoleSummary {
         name: role.name.clone(),
         description: role.description.clone(),
         source: role.source.clone(),
-        tools: Tool::ALL.iter().filter(has).map(ToString::to_string).collect(),
+        tools: Tool::ALL.iter().filter(has).map(ToString::to_string).chain(outside).collect(),
         model: role.model.clone(),
         read_only: role.read_only,
         prompt: role.prompt.clone(),

@@ -7,7 +7,9 @@ use subcontract_model::{Client, Throttle};
 use subcontract_store::Store;
 use subcontract_workspace::Workspaces;
 
+use crate::CustomTool;
 use crate::executor::Launcher;
+use crate::toolbox::Toolbox;
 use crate::tree::Tree;
 use crate::worker::{Deaths, Worker};
 
@@ -23,6 +25,7 @@ pub struct Shared {
     pub(crate) workspaces: Arc<Workspaces>,
     pub(crate) client: Client,
     pub(crate) throttle: Throttle,
+    pub(crate) toolbox: Arc<Toolbox>,
     /// Set once this process drives agents.
     pub(crate) worker: OnceLock<Result<Worker>>,
     pub(crate) deaths: Deaths,
@@ -43,8 +46,14 @@ impl std::ops::Deref for Runtime {
 impl Runtime {
     /// Opens the store in `environment.state_folder`, and makes it if there is none.
     pub fn open(environment: Environment) -> Result<Self> {
+        Self::with_tools(environment, [])
+    }
+
+    /// Like [`open`](Self::open), with tools of this program's own for agents whose terms name them.
+    pub fn with_tools(environment: Environment, tools: impl IntoIterator<Item = CustomTool>) -> Result<Self> {
         let environment = Arc::new(environment);
         Ok(Self(Arc::new(Shared {
+            toolbox: Arc::new(Toolbox::new(&environment, tools)?),
             store: Store::open(&environment.state_folder)?,
             workspaces: Workspaces::new(Arc::clone(&environment)),
             client: Client::new(&environment),

@@ -12,7 +12,7 @@ use subcontract_store::{Agent, Identity, Tx};
 use crate::caller::checked_name;
 use crate::catalog::Catalog;
 use crate::lineage::Cut;
-use crate::resolve::{Lineage, Resolved, can_write, resolve, shares_prefix};
+use crate::resolve::{Lineage, Resolved, RunTools, can_write, resolve, shares_prefix};
 use crate::terms::checked_owner;
 use crate::worker::{Handover, Pool};
 use crate::{Brief, Caller, Place, Runtime, prompt};
@@ -60,20 +60,27 @@ impl Runtime {
         place: Place,
     ) -> Result<Id> {
         let catalog = self.catalog(caller, Vec::new()).await?;
-        let mut draft = self.draft_root(&catalog, &brief, cut.as_ref())?;
+        let mut draft = self.draft_root(&catalog, &brief, cut.as_ref(), None).await?;
         draft.identity.key_terms = brief.key.is_some().then_some(key_terms);
         self.store_root(&catalog, &brief, draft, cut, place).await
     }
 
-    pub(crate) fn draft_root(&self, catalog: &Catalog, brief: &Brief, cut: Option<&Cut>) -> Result<Draft> {
+    pub(crate) async fn draft_root(
+        &self,
+        catalog: &Catalog,
+        brief: &Brief,
+        cut: Option<&Cut>,
+        run: Option<&RunTools<'_>>,
+    ) -> Result<Draft> {
         let configured = catalog.settings.limits;
         let lineage = Lineage {
             source: cut.map(|cut| &*cut.contract),
             is_leaf: brief.limits.or(configured).max_depth == Some(0),
             unattended: brief.unattended,
             parent: None,
+            run,
         };
-        let resolved = resolve(catalog, &brief.terms, lineage)?;
+        let resolved = resolve(catalog, &brief.terms, lineage).await?;
         // A role file can narrow, never widen.
         let of_role = resolved.max_steps.min(configured.or(Limits::DEFAULT).max_steps);
         let limits = brief.limits.or(Limits { max_steps: of_role, ..Limits::default() }).or(configured);
@@ -98,6 +105,7 @@ impl Runtime {
         place: Place,
     ) -> Result<Id> {
         let (id, caller) = (draft.identity.id, catalog.caller.clone());
+        self.toolbox.check_place(&draft.contract, place)?;
         let mut hold = None;
         if caller.is_git
             && (can_write(&draft.contract) || cut.as_ref().is_some_and(|cut| cut.work.base.is_some()))
@@ -208,7 +216,7 @@ impl Runtime {
         self.store.read(move |tx| tx.agent_with_key(&caller.project, &caller.session, &key)).await
     }
 
-    pub(crate) fn draft_child(
+    pub(crate) async fn draft_child(
         &self,
         catalog: &Catalog,
         parent: &Parent,
@@ -227,9 +235,9 @@ impl Runtime {
             parent: Some((&parent.contract, &parent.task)),
             source: cut.as_ref().map(|cut| &*cut.contract),
             is_leaf: depth_left == Some(0),
-            unattended: false,
+            ..Lineage::default()
         };
-        let resolved = resolve(catalog, &brief.terms, lineage)?;
+        let resolved = resolve(catalog, &brief.terms, lineage).await?;
         check_price(&resolved.contract, has_cost_limit(&parent.accounts))?;
         self.key(&resolved.contract)?;
         let limits = parent

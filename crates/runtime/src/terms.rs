@@ -26,6 +26,9 @@ pub struct Terms {
     /// A second scope, within which `scope` lies: a server's.
     #[serde(skip)]
     pub outer_scope: Vec<String>,
+    /// The only MCP and custom tools that it and its descendants may have: a server's.
+    #[serde(skip)]
+    pub outer_tools: Option<subcontract_core::ToolPatterns>,
     pub in_place: bool,
     pub network: bool,
     /// Relative paths are from the caller's folder.

@@ -83,7 +83,7 @@ impl Runtime {
             return Ok(known);
         }
         let catalog = self.catalog(caller, Vec::new()).await?;
-        let mut draft = self.draft_run(&catalog, &brief)?;
+        let mut draft = self.draft_run(&catalog, &brief, &script.meta().needs_tools).await?;
         subcontract_script::check(&self.pass(&draft.contract, &program)?).await?;
         draft.identity.key_terms = brief.key.is_some().then_some(key_terms);
         draft.entries.insert(0, Entry::Program(program));
@@ -94,7 +94,13 @@ impl Runtime {
     pub async fn dry_run(&self, caller: &Caller, workflow: Workflow, brief: Brief) -> Result<DryRun> {
         let script = self.find_script(caller, &workflow.script).await?;
         let (brief, program) = program(&script, workflow, brief)?;
-        let tools = Tool::ALL.iter().map(ToString::to_string).collect();
+        let mut tools = Vec::from_iter(Tool::ALL.iter().map(ToString::to_string));
+        // No server is started, so one that is there is taken to have what the script needs.
+        if self.toolbox.has_custom_tools()
+            || self.catalog(caller, Vec::new()).await?.settings.mcp.names().next().is_some()
+        {
+            tools.extend_from_slice(&script.meta().needs_tools);
+        }
         let run = Run {
             args: program.args,
             allow_failures: program.allow_failures,
@@ -129,7 +135,8 @@ impl Runtime {
     }
 
     /// A run's contract is the ceiling and the defaults of its calls.
-    fn draft_run(&self, catalog: &Catalog, brief: &Brief) -> Result<Draft> {
+    async fn draft_run(&self, catalog: &Catalog, brief: &Brief, needs: &[String]) -> Result<Draft> {
+        let outside = crate::resolve::RunTools::new(catalog, &brief.terms, needs)?;
         let mut terms = brief.terms.clone();
         if let Some(role) = terms.role.take() {
             terms.read_only |= catalog.roles.find(&role)?.read_only;
@@ -144,7 +151,8 @@ impl Runtime {
             ..Limits::default()
         });
         let terms = Terms { tools: None, toolset: None, ..terms };
-        let mut draft = self.draft_root(catalog, &Brief { terms, limits, ..brief.clone() }, None)?;
+        let mut draft =
+            self.draft_root(catalog, &Brief { terms, limits, ..brief.clone() }, None, Some(&outside)).await?;
         (draft.identity.kind, draft.identity.role) = (Kind::Run, "workflow".into());
         Ok(draft)
     }
@@ -187,10 +195,11 @@ impl Runtime {
         let script = Script::parse(&program.file, program.path.clone(), &program.source)?;
         let folder = contract.start_folder();
         let library = Library::new(&self.environment, &contract.project, &folder);
+        let outside = contract.outside.iter().map(|tool| tool.own_name.clone());
         Ok(Run {
             args: program.args.clone(),
             allow_failures: program.allow_failures,
-            tools: contract.authority.tools.iter().map(ToString::to_string).collect(),
+            tools: contract.authority.tools.iter().map(ToString::to_string).chain(outside).collect(),
             ..Run::new(script, folder, library)
         })
     }

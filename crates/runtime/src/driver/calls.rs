@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::iter;
-use subcontract_core::{Entry, Intent, OpenCall, Result, Tool, ToolResult, text};
+use subcontract_core::{Call, Entry, Intent, OpenCall, Result, Tool, ToolResult, text};
 use subcontract_tools::Files;
 use subcontract_workspace::View;
 
@@ -45,6 +45,11 @@ impl Driver {
     pub(super) async fn call(&mut self, batch: Vec<(usize, OpenCall)>) -> Result<()> {
         let mut calls = Vec::new();
         for (number, open) in batch {
+            // Such a call comes alone.
+            if let Some(tool) = self.contract.outside.iter().find(|tool| tool.name == open.call.name).cloned()
+            {
+                return Box::pin(self.call_outside(number, &tool, open)).await;
+            }
             match self.allow(number, open) {
                 Ok(call) => calls.push(call),
                 Err(result) => self.finish_call(number, result),
@@ -91,8 +96,12 @@ impl Driver {
 
     fn allow(&self, number: usize, open: OpenCall) -> Result<Allowed, ToolResult> {
         let (contract, name) = (&self.contract, text::head(&open.call.name, 100));
-        let yours = || Vec::from_iter(contract.tools.iter().map(|tool| tool.name())).join(", ");
+        let yours = || contract.tool_names().join(", ");
+        let not_yours = || format!("`{name}` is not allowed by your contract. Your tools are: {}.", yours());
         let Ok(tool) = name.parse::<Tool>() else {
+            if contract.definitions.iter().any(|shown| shown.name == name) {
+                return Err(ToolResult::denied(not_yours()));
+            }
             return Err(ToolResult::failed(format!("There is no tool `{name}`. Yours are: {}.", yours())));
         };
         let writes = matches!(tool, Tool::Edit | Tool::Write | Tool::Integrate);
@@ -101,7 +110,7 @@ impl Driver {
         } else if tool == Tool::Fetch && !contract.authority.network {
             Some("`fetch` is not allowed: it needs --network.".into())
         } else if !contract.tools.contains(&tool) {
-            Some(format!("`{tool}` is not allowed by your contract. Your tools are: {}.", yours()))
+            Some(not_yours())
         } else if writes && !self.has_own_files() {
             Some(format!(
                 "The project is not a git repository, so `{tool}` needs --in-place. Report what you would change."
@@ -118,20 +127,13 @@ impl Driver {
         if let Some(refusal) = refusal {
             return Err(ToolResult::denied(refusal));
         }
-        let broken = || {
-            ToolResult::failed(
-                "The arguments were cut off or are not a JSON object, so the call was not run. If they were \
-                 long, do the work in smaller parts.",
-            )
-        };
-        let arguments = open.call.arguments.ok_or_else(broken)?;
-        Ok(Allowed {
-            number,
-            id: format!("{} of step {}", open.call.id, self.journal.state.steps),
-            tool,
-            arguments,
-            intent: open.intent,
-        })
+        let id = self.call_id(&open.call);
+        let arguments = open.call.arguments.ok_or_else(broken_arguments)?;
+        Ok(Allowed { number, id, tool, arguments, intent: open.intent })
+    }
+
+    pub(super) fn call_id(&self, call: &Call) -> String {
+        format!("{} of step {}", call.id, self.journal.state.steps)
     }
 
     /// The bytes that each of `calls` results may have, so that one step cannot fill the context.
@@ -185,15 +187,15 @@ impl Driver {
             Ok(change) => change,
             Err(refusal) => return Ok(Some(refusal)),
         };
-        if !self.start_call(call, Intent::Edit(change.intent())).await? {
+        if !self.start_call(call.number, Intent::Edit(change.intent())).await? {
             return Ok(None);
         }
         blocking(move || change.apply()).await.map(Some)
     }
 
     /// Commits the intent, unless a halt has been demanded.
-    pub(super) async fn start_call(&mut self, call: &Allowed, intent: Intent) -> Result<bool> {
-        let started = Entry::CallStarted { call: call.number, intent };
+    pub(super) async fn start_call(&mut self, call: usize, intent: Intent) -> Result<bool> {
+        let started = Entry::CallStarted { call, intent };
         self.commit_with(move |commit| {
             commit.entries.extend(commit.halt.is_none().then_some(started));
             Ok(commit.halt.is_none())
@@ -211,4 +213,11 @@ impl Driver {
             Err(problems) => ToolResult::failed(problems),
         }))
     }
+}
+
+pub(super) fn broken_arguments() -> ToolResult {
+    ToolResult::failed(
+        "The arguments were cut off or are not a JSON object, so the call was not run. If they were long, do \
+         the work in smaller parts.",
+    )
 }

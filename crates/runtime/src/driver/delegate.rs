@@ -109,6 +109,7 @@ impl Driver {
             scope,
             check,
             lock,
+            executor,
             flow,
             read_only: !self.phase_may_write(),
             ..Terms::default()
@@ -142,7 +143,7 @@ impl Driver {
             _ => None,
         };
         let child =
-            self.runtime.draft_child(&*self.catalog().await?, &parent, &brief, call.id.clone(), cut)?;
+            self.runtime.draft_child(&*self.catalog().await?, &parent, &brief, call.id.clone(), cut).await?;
         self.commit_task(number, move |commit, handover| child.store(commit, handover)).await
     }
 

@@ -93,7 +93,7 @@ impl RunHost {
             mut exclude_tools,
             scope,
             check,
-            executor: _,
+            executor,
         } = call.terms;
         // In scripts from elsewhere these name tools and toolsets that do not exist here.
         exclude_tools.retain(|name| subcontract_config::parse_tools(std::slice::from_ref(name)).is_ok());
@@ -108,6 +108,7 @@ impl RunHost {
             schema,
             toolset,
             deny_tools,
+            executor,
             scope,
             check,
             in_place,
@@ -125,8 +126,11 @@ impl RunHost {
             });
         }
         let parent = Parent { files: call.files, ..self.run.clone() };
-        let mut draft =
-            self.runtime.draft_child(&catalog, &parent, &brief, call.key, cut).map_err(scripts_fault)?;
+        let mut draft = self
+            .runtime
+            .draft_child(&catalog, &parent, &brief, call.key, cut)
+            .await
+            .map_err(scripts_fault)?;
         draft.entries.extend(
             unknown.iter().map(|name| Entry::Warned { text: format!("there is no toolset `{name}`") }),
         );

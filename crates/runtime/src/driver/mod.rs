@@ -13,6 +13,7 @@ mod external;
 mod files;
 mod host;
 mod journal;
+mod outside;
 mod phases;
 mod request;
 mod run;

@@ -13,7 +13,7 @@ use super::Driver;
 use super::calls::{Allowed, arguments};
 
 /// How long a pause waits for a command before it ends it.
-const PAUSE_GRACE: Duration = Duration::from_secs(5);
+pub(super) const PAUSE_GRACE: Duration = Duration::from_secs(5);
 pub(super) const UNSANDBOXED: &str = "without a sandbox, which this machine lacks (--no-sandbox allows that)";
 
 impl Driver {
@@ -104,7 +104,7 @@ impl Driver {
         if let Some(detour) = detour.as_ref().filter(|_| shell.tier() == Tier::None) {
             return Ok(Some(ToolResult::denied(format!("This command was not run. {detour}"))));
         }
-        if !self.start_call(call, Intent::Command).await? {
+        if !self.start_call(call.number, Intent::Command).await? {
             return Ok(None);
         }
         self.has_processes = true;
@@ -143,7 +143,7 @@ impl Driver {
         })
     }
 
-    async fn time_left(&self) -> Result<Option<Duration>> {
+    pub(super) async fn time_left(&self) -> Result<Option<Duration>> {
         let agent = self.agent.id;
         let accounts = self.runtime.store.read(move |tx| tx.accounts(agent)).await?;
         Ok(accounts.iter().filter_map(|account| account.time_left()).min())

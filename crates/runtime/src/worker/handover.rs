@@ -30,6 +30,7 @@ impl Pool {
             ["PATH", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "SUBCONTRACT_SANDBOX", "SUBCONTRACT_CRASH_AT"]
                 .map(String::from),
         );
+        names.extend(settings.mcp.variables());
         let is_shared = |name: &String| {
             names.contains(name)
                 || name.to_ascii_lowercase().ends_with("_proxy")

@@ -28,16 +28,18 @@ pub(crate) enum Revival {
 }
 
 impl Runtime {
-    pub(crate) async fn revive(&self, top: Id, revival: Revival, place: Place) -> Result<()> {
+    pub(crate) async fn revive(&self, top: Id, revival: Revival, mut place: Place) -> Result<()> {
         let (runtime, wanted) = (self.clone(), revival.clone());
         let due = self.store.read(move |tx| runtime.due(tx, top, &wanted)).await?;
         let Some(first) = due.first() else { return Ok(()) };
-        let mut pool = Pool::default();
+        let (mut pool, mut is_embedded) = (Pool::default(), false);
         if !matches!(revival, Revival::Halt) {
             let will_work =
                 |agent: &&Agent| agent.halt.as_ref().is_none_or(|halt| halt.status == Status::Paused);
             for digest in BTreeSet::from_iter(due.iter().filter(will_work).map(|agent| &agent.contract)) {
-                self.key(&*self.contract(digest).await?)?;
+                let contract = self.contract(digest).await?;
+                is_embedded |= self.toolbox.place_for(&contract, Place::Detached)? == Place::Here;
+                self.key(&contract)?;
             }
         }
         if place == Place::Detached || !matches!(revival, Revival::Halt) {
@@ -48,7 +50,7 @@ impl Runtime {
         }
         let runtime = self.clone();
         self.dispatch(self.handover(place, pool), move |tx, handover| {
-            runtime.take_up(tx, handover, top, revival)
+            runtime.take_up(tx, handover, top, revival, is_embedded)
         })
         .await
     }
@@ -89,7 +91,15 @@ impl Runtime {
         Ok(due)
     }
 
-    fn take_up(&self, tx: &Tx, handover: &mut Handover, top: Id, revival: Revival) -> Result<()> {
+    /// With `is_embedded`, no suspect is sent to a worker of its own, which would lack the custom tools.
+    fn take_up(
+        &self,
+        tx: &Tx,
+        handover: &mut Handover,
+        top: Id,
+        revival: Revival,
+        is_embedded: bool,
+    ) -> Result<()> {
         let due = self.due(tx, top, &revival)?;
         for worker in BTreeSet::from_iter(due.iter().filter_map(|agent| agent.worker)) {
             tx.count_death(worker, SUSPECT)?;
@@ -122,7 +132,7 @@ impl Runtime {
                 let is_here = agent.id == top && handover.place() == Place::Here;
                 Ok(is_here && tx.claims_of(self.worker()?.id)?.is_empty())
             };
-            if crashes < SUSPECT || matches!(revival, Revival::Halt) || has_own_process()? {
+            if crashes < SUSPECT || is_embedded || matches!(revival, Revival::Halt) || has_own_process()? {
                 handover.hand(tx, agent.id)?;
                 continue;
             }
