@@ -42,6 +42,9 @@ impl Runtime {
                 self.key(&contract)?;
             }
         }
+        if is_embedded {
+            place = Place::Here;
+        }
         if place == Place::Detached || !matches!(revival, Revival::Halt) {
             // Met only by the driver, a mistake in the configuration would fail the agent.
             let contract = self.contract(&first.contract).await?;
