@@ -15,6 +15,7 @@ mod inbox;
 mod integrate;
 mod list;
 mod log;
+mod mcp;
 mod pause;
 mod resume;
 mod roles;
@@ -87,6 +88,7 @@ enum StoreCommand {
     Session(session::Session),
     #[command(subcommand)]
     Council(council::Council),
+    Mcp(mcp::Mcp),
     Usage(usage::Usage),
     Gc(gc::Gc),
 }
@@ -142,6 +144,7 @@ impl StoreCommand {
             Self::Workflow(command) => command.run(app).await,
             Self::Session(command) => command.run(app).await,
             Self::Council(command) => command.run(app).await,
+            Self::Mcp(command) => command.run(app).await,
             Self::Usage(command) => command.run(app).await,
             Self::Gc(command) => command.run(app).await,
         }

@@ -47,6 +47,7 @@ impl Server {
         let (api, description) = routes::all().finish();
         let private = api
             .route("/openapi.json", get(async move || axum::Json(description)))
+            .nest_service("/mcp", crate::mcp::service(self.0.projects[0].clone()))
             .fallback(no_such_path)
             .method_not_allowed_fallback(no_such_method)
             .layer(axum::extract::DefaultBodyLimit::disable())
