@@ -14,9 +14,10 @@ const ROLE_DESCRIPTION_BYTES: usize = 160;
 
 pub fn system(catalog: &Catalog, role: &Role, delegates: bool, warnings: &mut Vec<String>) -> String {
     let (project, folder) = (catalog.caller.project(), catalog.caller.folder());
-    let mut system = format!("{}\n\nThe project is {}.", role.prompt.trim(), project.display());
+    // A small model takes a full stop after a path for part of it.
+    let mut system = format!("{}\n\nThe project's folder is {}/", role.prompt.trim(), project.display());
     if folder != project {
-        let _ = write!(system, " You start in {}.", folder.display());
+        let _ = write!(system, "\nYou start in {}/", folder.display());
     }
     if let Some(instructions) = &catalog.instructions {
         let _ = write!(system, "\n\n# The project's instructions\n\n{}", instructions.trim());
