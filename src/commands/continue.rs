@@ -1,4 +1,4 @@
-use subcontract_core::{Error, Result};
+use subcontract_core::Result;
 
 use crate::app::App;
 use crate::foreground::Detach;
@@ -20,9 +20,7 @@ pub struct Continue {
 impl Continue {
     pub async fn run(self, app: &App) -> Result<Exit> {
         let brief = self.detach.mark(self.brief.brief()?);
-        if brief.key.is_some() || brief.owner.is_some() {
-            return Err(Error::usage("an agent keeps its key and its owner").hint("`fork` takes new ones"));
-        }
+        brief.check_continuation()?;
         self.detach
             .attend(app, app.runtime.continue_agent(&app.caller, &self.id, brief, self.detach.place()))
             .await

@@ -75,6 +75,7 @@ impl Bounded {
     }
 
     pub async fn continue_agent(&self, id: &str, mut brief: Brief) -> Result<Id> {
+        brief.check_continuation()?;
         let agent = self.reach(id, Access::Fork).await?;
         if self.caller.session().is_some_and(|session| session != agent.session) {
             // It goes to the session's own fork, which has an account of its own.

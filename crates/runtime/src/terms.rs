@@ -104,6 +104,14 @@ impl Brief {
         self.owner.as_deref().map(checked_owner).transpose().map(drop)
     }
 
+    /// For a further assignment of an agent that exists.
+    pub fn check_continuation(&self) -> Result<()> {
+        if self.key.is_some() || self.owner.is_some() {
+            return Err(Error::usage("an agent keeps its key and its owner").hint("`fork` takes new ones"));
+        }
+        Ok(())
+    }
+
     pub(crate) fn title(&self) -> String {
         let text = self.title.as_deref().unwrap_or(&self.prompt);
         let words: Vec<_> = text::head(text.trim_start(), 2 * TITLE_BYTES).split_whitespace().collect();
