@@ -46,7 +46,8 @@ impl Integrate {
     }
 }
 
-fn name_what_stayed(Summary { id, apart, kept, .. }: &Summary) {
+fn name_what_stayed(Summary { id, apart, kept, warnings, .. }: &Summary) {
+    warnings.iter().for_each(|warning| output::warn(warning));
     if !apart.is_empty() {
         output::warn(&format!(
             "the work of these calls stayed apart; integrate each by its id: {}",
@@ -55,7 +56,7 @@ fn name_what_stayed(Summary { id, apart, kept, .. }: &Summary) {
     }
     if !kept.is_empty() {
         output::warn(&format!(
-            "ignored files are not integrated; `subcontract show {id}` says where they are kept: {}",
+            "ignored and very large files are not integrated; `subcontract show {id}` says where they are kept: {}",
             text::list(kept, 10)
         ));
     }

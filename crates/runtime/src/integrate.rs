@@ -3,7 +3,9 @@
 use std::future::pending;
 use std::path::Path;
 
-use subcontract_core::{Contract, Entry, Error, ErrorKind, Fate, Id, Kind, Result, Snapshot, Work, text};
+use subcontract_core::{
+    Contract, Entry, Error, ErrorKind, Fate, Id, Kind, Result, Scope, Snapshot, Work, text,
+};
 use subcontract_store::{Agent, Identity, Remains, Tx};
 use subcontract_tools::bash::{self, Bash};
 use subcontract_workspace::{Merge, Tier};
@@ -55,7 +57,11 @@ pub(crate) fn check_command(command: &str) -> Bash {
 /// Records the fate of the work that `agent` had when it was read, unless it has gone on since.
 pub(crate) fn settle(tx: &Tx, agent: &Agent, fate: Fate) -> Result<()> {
     let mut present = tx.agent(agent.id)?;
-    if !present.status.is_at_rest() || present.standing.work.files != agent.standing.work.files {
+    let work = &present.standing.work;
+    if !present.status.is_at_rest()
+        || work.files != agent.standing.work.files
+        || work.fate.as_ref() == Some(&fate)
+    {
         return Ok(());
     }
     present.standing.work.settle(fate.clone());
@@ -63,6 +69,22 @@ pub(crate) fn settle(tx: &Tx, agent: &Agent, fate: Fate) -> Result<()> {
         tx.append(agent.id, &[Entry::Settled { fate }])?;
     }
     tx.set_standing(agent.id, &present.standing)
+}
+
+/// Integrated work lists only what landed, and a warning names the rest.
+fn own_up_to_scope(tx: &Tx, id: Id, scope: &Scope) -> Result<()> {
+    let Agent { mut standing, remains, .. } = tx.agent(id)?;
+    let outside = Vec::from_iter(standing.work.changes.extract_if(.., |path| !scope.allows(Path::new(path))));
+    if outside.is_empty() || !standing.work.is_integrated() {
+        return Ok(());
+    }
+    let text =
+        format!("not integrated, as they are outside its scope ({scope}): {}", text::list(&outside, 50));
+    standing.warnings.push(text.clone());
+    if remains == Remains::Whole {
+        tx.append(id, &[Entry::Warned { text }])?;
+    }
+    tx.set_standing(id, &standing)
 }
 
 impl Runtime {
@@ -74,10 +96,28 @@ impl Runtime {
     pub(crate) async fn patch(&self, agent: &Agent) -> Result<Vec<u8>> {
         match &agent.standing.work {
             Work { base: Some(base), files: Some(files), .. } if base.tree != files.tree => {
+                self.check_not_freed(agent).await?;
                 self.workspaces.diff(Path::new(&agent.project), base, files).await
             }
             _ => Ok(Vec::new()),
         }
+    }
+
+    async fn check_not_freed(&self, agent: &Agent) -> Result<()> {
+        let (id, work) = (agent.id, &agent.standing.work);
+        let place = match &work.fate {
+            Some(Fate::Landed) => "your files".to_owned(),
+            Some(Fate::Branch(branch)) => format!("the branch {branch}"),
+            Some(Fate::Merged(parent)) => format!("the work of {parent}"),
+            Some(Fate::Discarded) | None => return Ok(()),
+        };
+        for snapshot in work.base.iter().chain(&work.files) {
+            if !self.workspaces.has(Path::new(&agent.project), snapshot).await? {
+                return Err(Error::conflict(format!("`gc` has freed the snapshots of {id}"))
+                    .hint(format!("its changes went into {place}")));
+            }
+        }
+        Ok(())
     }
 
     /// Merges the changes into the user's present files, all or nothing. Harmless twice.
@@ -93,19 +133,29 @@ impl Runtime {
         if work.fate.as_ref() == Some(&fate) || work.changes.is_empty() && !work.uncaptured {
             return Ok(agent.id);
         }
+        self.check_not_freed(&agent).await?;
         let landing =
             Landing { agent: &agent, contract: &contract, work, check: integration.check.as_deref() };
         match &integration.branch {
             None => self.land(landing, false).await??,
             Some(branch) => {
                 let (base, files) = self.offered(agent.id, &contract, work).await?;
-                self.check(&landing, Some(files.clone())).await??;
+                let _turn = self.workspaces.lock_checkout(&contract.project).await?;
+                if landing.check.is_some() {
+                    let held =
+                        self.workspaces.branch_files(&contract.project, agent.id, branch, &base, &files);
+                    self.check(&landing, Some(held.await?)).await??;
+                }
                 self.workspaces.branch(&contract.project, branch, &base, &files, &agent.title).await?;
             }
         }
         // Work that has landed stays landed, so that a later `integrate` does not land it again.
         let fate = work.fate.clone().filter(|known| *known == Fate::Landed).unwrap_or(fate);
-        self.store.write(move |tx| settle(tx, &agent, fate).map(|()| agent.id)).await
+        let record = move |tx: &Tx| {
+            settle(tx, &agent, fate)?;
+            own_up_to_scope(tx, agent.id, &contract.authority.scope).map(|()| agent.id)
+        };
+        self.store.write(record).await
     }
 
     /// The inner error is a failed check. `was_checked` spares it if the user's files are unchanged.
@@ -183,7 +233,7 @@ impl Runtime {
             return Err(Error::conflict(format!("the files of {id} still hold conflict markers"))
                 .hint(format!("`subcontract continue {id}` lets it resolve them")));
         }
-        if work.changes.iter().any(|path| !scope.allows(Path::new(path))) {
+        if !scope.is_whole_project() {
             files = self.workspaces.within(project, id, &base, &files, scope).await?;
         }
         Ok((base, files))
@@ -209,6 +259,7 @@ impl Runtime {
         if agent.kind == Kind::Run || work.changes.is_empty() || work.fate == Some(Fate::Landed) {
             return Ok(None);
         }
+        self.check_not_freed(&agent).await?;
         let (base, files) = self.offered(id, &contract, work).await?;
         let present = self.workspaces.snapshot(&contract.project, id).await?;
         let Merge::Conflict { files, marked } =
@@ -220,12 +271,40 @@ impl Runtime {
         self.store_further(caller, further, place).await.map(Some)
     }
 
+    /// Takes work that has landed, or was done in place, out of the user's files again, all or
+    /// nothing. Returns the files that stay, because no snapshot has what they held before.
+    pub async fn undo(&self, caller: &Caller, id: &str) -> Result<Vec<String>> {
+        let agent = self.at_rest(caller, id).await?;
+        let (id, contract, work) = (agent.id, self.contract(&agent.contract).await?, &agent.standing.work);
+        if work.fate != Some(Fate::Landed) {
+            let elsewhere = || {
+                Error::conflict(format!(
+                    "the changes of {id} went to a branch or a parent, not to your files"
+                ))
+            };
+            return if work.is_integrated() { Err(elsewhere()) } else { Ok(Vec::new()) };
+        }
+        self.check_not_freed(&agent).await?;
+        let (base, files) = match work.base.clone().zip(work.files.clone()) {
+            // In place, what lies outside the scope is in the user's files too.
+            Some(both) if contract.authority.in_place => both,
+            _ => self.offered(id, &contract, work).await?,
+        };
+        let _turn = self.workspaces.lock_checkout(&contract.project).await?;
+        let spared = self.workspaces.undo(&contract.project, id, &base, &files).await?;
+        self.store.write(move |tx| settle(tx, &agent, Fate::Discarded)).await.map(|()| spared)
+    }
+
     /// Drops the agent's changes and workspace. Its transcript stays, and so do its children's changes.
     pub async fn discard(&self, caller: &Caller, id: &str) -> Result<Id> {
         let agent = self.at_rest(caller, id).await?;
         let (id, project, work) = (agent.id, Path::new(&agent.project).to_owned(), &agent.standing.work);
-        if work.is_integrated() && work.kept.is_empty() || work.base.is_none() {
+        if work.base.is_none() && work.fate.is_none() {
             return Ok(id);
+        }
+        self.workspaces.settle_landing(&project).await?;
+        if work.is_integrated() {
+            return self.discard_kept(agent).await.map(|()| id);
         }
         // They started from its snapshots, and have no claim of their own on those.
         for descendant in self.store.read(move |tx| tx.subtree(id)).await?.iter().skip(1) {
@@ -248,6 +327,24 @@ impl Runtime {
         };
         self.store.write(discard).await?;
         self.workspaces.discard(&project, id).await.map(|()| id)
+    }
+
+    async fn discard_kept(&self, agent: Agent) -> Result<()> {
+        if agent.standing.work.kept.is_empty() {
+            return Ok(());
+        }
+        let (id, project, _alone) = (agent.id, agent.project.clone(), self.exclude_new_work().await?);
+        let forget = move |tx: &Tx| {
+            let mut present = tx.agent(id)?;
+            if present.claim() != agent.claim() {
+                return Err(busy(id));
+            }
+            present.standing.work.kept.clear();
+            tx.append(id, &[Entry::Kept { paths: Vec::new() }])?;
+            tx.set_standing(id, &present.standing)
+        };
+        self.store.write(forget).await?;
+        self.workspaces.forget_kept(Path::new(&project), id).await
     }
 
     async fn at_rest(&self, caller: &Caller, id: &str) -> Result<Agent> {
