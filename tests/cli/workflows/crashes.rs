@@ -1,6 +1,6 @@
 //! A crash on either side of every commit of a run with writers.
 
-use subcontract_testkit::{Answer, json};
+use subcontract_testkit::{Answer, eventually, json};
 
 use super::lab::Lab;
 
@@ -69,4 +69,25 @@ fn no_crash_makes_a_command_run_twice() {
             );
         }
     }
+}
+
+#[test]
+fn a_series_of_kills_loses_no_edit_and_repeats_no_stored_reply() {
+    let lab = Lab::new(
+        "const names = [...'abcdef'];
+         await pipeline(names, (name) => agent(`write ${name} 1`), (_, name) => agent(`read ${name}; write ${name}${name} 2`))",
+    );
+    let requests = 6 * (2 + 3);
+    loop {
+        let committed = committed_replies(&lab);
+        let run = lab.start(&[]);
+        eventually("it has got further", || run.has_exited() || committed_replies(&lab) > committed + 3);
+        let end = run.kill();
+        if !end.crashed() {
+            assert_eq!(end.success().json()["changes"].as_array().unwrap().len(), 12);
+            break;
+        }
+    }
+    assert_eq!(committed_replies(&lab), requests);
+    assert!(lab.model.requests().iter().flat_map(|request| &request.results).all(|result| !result.failed));
 }

@@ -163,3 +163,26 @@ fn a_completed_run_still_replays_after_gc_and_a_discarded_one_refuses() {
     lab.on_run("discard", &[]).run().success();
     lab.resume(&[]).exits(4).stderr_has("discarded");
 }
+
+#[test]
+fn an_interrupted_run_shows_the_edits_and_log_lines_so_far() {
+    let lab = Lab::new("await agent('write a one'); log('so far'); await agent('b')");
+    let gate = lab.hold("b", 0);
+    let run = lab.start(&[]);
+    gate.wait_for(1);
+    run.kill();
+    lab.cli.run(["show", &lab.show().id()]).stdout_has("so far");
+    lab.on_run("diff", &[]).run().success().stdout_has("+one");
+}
+
+#[test]
+fn what_the_user_changes_meanwhile_neither_voids_calls_nor_is_lost() {
+    let lab = Lab::new("await agent('write a one')");
+    lab.run(&[]).success();
+    lab.asked();
+    lab.cli.project.write("README.md", "Mine\n").commit("Meanwhile");
+    lab.resume_edited("await agent('write a one'); await agent('write b two')").success();
+    assert_eq!(lab.asked(), ["write b two#0", "write b two#1"]);
+    lab.on_run("integrate", &[]).run().success();
+    assert_eq!(["README.md", "a", "b"].map(|path| lab.cli.project.read(path)), ["Mine\n", "one\n", "two\n"]);
+}

@@ -269,3 +269,36 @@ fn the_same_key_with_another_script_or_other_args_is_a_conflict() {
     lab.edit("return 1");
     lab.run(&["--args", r#"{"a": 1, "b": 2}"#]).exits(4).stderr_has("differs in: script");
 }
+
+#[test]
+fn a_call_that_the_user_cancels_is_null_and_one_that_is_paused_is_waited_for() {
+    let lab = Lab::new("return parallel(['a', 'write b 1'].map((order) => () => agent(order)))");
+    let (a, b) = (lab.hold("a", 0), lab.hold("write b 1", 0));
+    let run = lab.start(&[]);
+    a.wait_for(1);
+    b.wait_for(1);
+    let agents = lab.cli.run(["list", "--all", "--json"]).json();
+    let id = |title: &str| {
+        agents.as_array().unwrap().iter().find(|agent| agent["title"] == title).unwrap()["id"].as_str().unwrap()
+    };
+    lab.cli.run(["cancel", id("a")]).success();
+    let last = lab.hold("write b 1", 1);
+    let pause = lab.cli.start(["pause", id("write b 1")]);
+    b.open();
+    last.open();
+    pause.wait().success();
+    lab.cli.run(["resume", id("write b 1")]).success();
+    run.wait().exits(1).json_has("/output", json!([null, "WRITE B 1"])).json_has("/changes", json!(["b"]));
+}
+
+#[test]
+fn further_work_of_a_calls_agent_changes_nothing_that_the_run_recorded() {
+    let lab = Lab::new("return agent('write a 1')");
+    lab.run(&[]).success();
+    lab.answer("write a 1", 2, Answer::call("write", json!({"path": "later", "content": ""})));
+    lab.answer("write a 1", 3, Answer::text("another report"));
+    lab.cli.run(["continue", lab.show().json()["children"][0].as_str().unwrap(), "more"]).success();
+    lab.asked();
+    lab.resume(&[]).success().json_has("/output", "WRITE A 1").json_has("/changes", json!(["a"]));
+    lab.asked_nothing();
+}
