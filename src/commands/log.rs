@@ -89,6 +89,24 @@ fn script(record: &Value, most: usize) -> String {
     let Some((kind, fields)) = record.as_object().and_then(|record| record.iter().next()) else {
         return record.to_string();
     };
-    let body = fields.as_str().or(fields["label"].as_str()).map_or_else(|| fields.to_string(), str::to_owned);
-    section(&format!("{kind}:"), &text::clip(&body, most))
+    let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    // The start of its key ties the lines of a call together.
+    let call = format!("call {}", text::head(fields["call"][0].as_str().unwrap_or_default(), 6));
+    let (heading, body) = match kind.as_str() {
+        "began" => ("the script starts".into(), String::new()),
+        "called" => (format!("{call}, {}:", word(&fields["kind"])), word(&fields["label"])),
+        "merged" => (format!("{call} merged its edits"), String::new()),
+        "ended" | "dropped" => {
+            let agent = fields["agent"].as_str().map(|agent| format!(" (agent {agent})")).unwrap_or_default();
+            match fields["result"].get("failed") {
+                Some(failure) => (format!("{call} failed{agent}:"), word(&failure["message"])),
+                None => (
+                    format!("{call} ended{agent}"),
+                    fields["result"].get("value").map(word).unwrap_or_default(),
+                ),
+            }
+        }
+        _ => (format!("{kind}:"), word(fields)),
+    };
+    section(&heading, &text::clip(&body, most))
 }

@@ -80,6 +80,9 @@ impl Script {
         check_size(&file, bytes.len())?;
         let source =
             String::from_utf8(bytes).or_usage(cannot).map_err(|error| error.hint("save it as UTF-8"))?;
+        if source.trim_start_matches('\u{feff}').trim().is_empty() {
+            return Err(Error::usage(format!("{file} is empty")));
+        }
         Self::parse(file, Some(path.to_owned()), source)
     }
 

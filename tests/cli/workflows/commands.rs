@@ -100,14 +100,21 @@ fn commands_count_against_the_limit_on_time() {
 #[test]
 fn commands_start_in_the_users_folder_and_keep_to_the_scope_in_every_tier() {
     for tier in ["mounts", "landlock"] {
-        let lab = Lab::new("await exec('mv old new; echo > ../outside'); return (await exec('cat new')).output")
-            .with(|cli| cli.variable("SUBCONTRACT_SANDBOX", tier).unprivileged());
+        let lab =
+            Lab::new("await exec('mv old new; echo > ../outside'); return (await exec('cat new')).output")
+                .with(|cli| cli.variable("SUBCONTRACT_SANDBOX", tier).unprivileged());
         if lab.cli.run(["doctor", "--json"]).json()["sandbox"]["tier"] != tier {
             skipped(&format!("this machine lacks the tier {tier}"));
             continue;
         }
         lab.cli.project.write("inner/old", "moved\n").commit("Add");
-        let run = lab.cli.command(["workflow", "run", "../../flow.js", "--json", "--scope", "inner/"]).in_folder("inner");
-        run.run().success().json_has("/output", "moved\n").json_has("/changes", json!(["inner/new", "inner/old"]));
+        let run = lab
+            .cli
+            .command(["workflow", "run", "../../flow.js", "--json", "--scope", "inner/"])
+            .in_folder("inner");
+        run.run()
+            .success()
+            .json_has("/output", "moved\n")
+            .json_has("/changes", json!(["inner/new", "inner/old"]));
     }
 }

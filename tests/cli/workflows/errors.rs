@@ -99,6 +99,8 @@ fn bad_input_is_refused_before_anything_starts() {
     lab.run(&["--args", "{oops"]).exits(2).stderr_has("--args is not JSON");
     lab.run(&["--args", "@missing.json"]).exits(2).stderr_has("missing.json");
     lab.cli.run(["workflow", "run", "missing.js"]).exits(2).stderr_has("missing.js");
+    lab.cli.project.write("empty.js", "\n");
+    lab.cli.run(["workflow", "run", "empty.js"]).exits(2).stderr_has("empty.js is empty");
     lab.cli.run(["workflow", "run", "missing"]).exits(2).stderr_has("code-review");
     lab.cli.run(["workflow", "run", SCRIPT, "--flow", "nine-phase"]).exits(2);
     lab.cli.run(["list", "--json"]).json_has("", json!([]));

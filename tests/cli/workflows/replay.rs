@@ -272,23 +272,23 @@ fn the_same_key_with_another_script_or_other_args_is_a_conflict() {
 
 #[test]
 fn a_call_that_the_user_cancels_is_null_and_one_that_is_paused_is_waited_for() {
-    let lab = Lab::new("return parallel(['a', 'write b 1'].map((order) => () => agent(order)))");
-    let (a, b) = (lab.hold("a", 0), lab.hold("write b 1", 0));
-    let run = lab.start(&[]);
-    a.wait_for(1);
-    b.wait_for(1);
-    let agents = lab.cli.run(["list", "--all", "--json"]).json();
-    let id = |title: &str| {
-        agents.as_array().unwrap().iter().find(|agent| agent["title"] == title).unwrap()["id"].as_str().unwrap()
-    };
-    lab.cli.run(["cancel", id("a")]).success();
-    let last = lab.hold("write b 1", 1);
-    let pause = lab.cli.start(["pause", id("write b 1")]);
-    b.open();
-    last.open();
-    pause.wait().success();
-    lab.cli.run(["resume", id("write b 1")]).success();
-    run.wait().exits(1).json_has("/output", json!([null, "WRITE B 1"])).json_has("/changes", json!(["b"]));
+    let lab = Lab::new("return (await parallel([() => agent('a'), () => agent('a')])).sort()");
+    let gate = lab.hold("a", 0);
+    let run = lab.start(&["--concurrency", "1"]);
+    gate.wait_for(1);
+    let (parent, mut calls) = (lab.show().id(), Vec::new());
+    eventually("both calls have agents", || {
+        calls = lab.cli.run(["list", "--parent", &parent, "--json"]).json().as_array().unwrap().clone();
+        calls.len() == 2
+    });
+    calls.sort_by_key(|call| call["status"] == "running");
+    let [queued, running] = [0, 1].map(|call| calls[call]["id"].as_str().unwrap());
+    lab.cli.run(["pause", queued]).success();
+    lab.cli.run(["cancel", running]).success();
+    lab.until_ended(1);
+    gate.open();
+    lab.cli.run(["resume", queued]).success();
+    run.wait().exits(1).json_has("/output", json!(["A", null]));
 }
 
 #[test]

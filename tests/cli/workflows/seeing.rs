@@ -80,3 +80,17 @@ fn a_terminal_shows_phases_and_agents_with_tokens_and_cost() {
     gate.open();
     terminal.wait().exits(1).lacks("\x1b]0;");
 }
+
+#[test]
+fn the_log_of_a_run_names_its_calls_and_how_they_ended() {
+    let lab = Lab::new("await agent('write a 1', {label: 'writer'}); await agent('b'); log('done')");
+    lab.fail("b", 0);
+    let run = lab.run(&[]).exits(1);
+    let failed =
+        format!("failed (agent {}):\n    HTTP 400", run.json()["failures"][0]["agent"].as_str().unwrap());
+    let log = lab.cli.run(["log", &run.id()]).success().lacks("{");
+    log.stdout_has("agent:\n    writer")
+        .stdout_has("merged its edits")
+        .stdout_has(&failed)
+        .stdout_has("done");
+}
