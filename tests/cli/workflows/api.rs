@@ -148,7 +148,8 @@ fn the_helpers_run_on_real_agents() {
            (await completenessCheck('task', [])).complete, await loopUntilDry({round: async () => [await agent('r')], consecutiveEmpty: 1}),
            await retry(() => agent('again')), (await gate(() => agent('g'), () => ({ok: false}), {attempts: 2})).attempts,
          ]",
-    );
+    )
+    .with(with_tiers);
     lab.model.set_script(answer_in_shape);
     let expected = json!(["A finding.", 2, "x", true, ["A finding."], "A finding.", 2]);
     lab.run(&[]).success().json_has("/output", expected).json_has("/warnings", json!([]));
