@@ -15,10 +15,7 @@ pub fn for_parent(
     let standing = &child.standing;
     let body = match (&standing.output, child.status.is_at_rest()) {
         (_, false) => "It is still at work: `wait` gives its report.".to_owned(),
-        (Some(output), true) => match subcontract_core::Flow::lessons(&standing.phases) {
-            Some(lessons) => format!("{output}\n\nLessons: {lessons}"),
-            None => output.to_string(),
-        },
+        (Some(output), true) => output.to_string(),
         (None, true) => standing.report.clone().unwrap_or_else(|| "It gave no report.".into()),
     };
     let name = child.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();

@@ -35,9 +35,15 @@ pub fn job_of(request: &Request) -> &str {
     last_lines.find(|line| line.starts_with("job ")).expect("each conversation has a prompt")
 }
 
+/// The last one: a partial report may quote a grandchild's, and new work for that would look like a
+/// request after a cancel.
+fn footer(result: &str) -> Option<&str> {
+    result.rsplit_once("[agent ").map(|(_, footer)| footer)
+}
+
 fn children(request: &Request) -> Vec<&str> {
     let texts = request.results.iter().map(|result| &result.text);
-    texts.filter_map(|text| text.strip_prefix("Agent ").or(text.split("[agent ").nth(1))?.get(..8)).collect()
+    texts.filter_map(|text| text.strip_prefix("Agent ").or(footer(text))?.get(..8)).collect()
 }
 
 impl Script {
