@@ -23,6 +23,7 @@ mod run;
 mod send;
 mod serve;
 mod session;
+mod setup;
 mod show;
 mod spawn;
 mod trust;
@@ -89,6 +90,7 @@ enum StoreCommand {
     #[command(subcommand)]
     Council(council::Council),
     Mcp(mcp::Mcp),
+    Setup(setup::Setup),
     Usage(usage::Usage),
     Gc(gc::Gc),
 }
@@ -145,6 +147,7 @@ impl StoreCommand {
             Self::Session(command) => command.run(app).await,
             Self::Council(command) => command.run(app).await,
             Self::Mcp(command) => command.run(app).await,
+            Self::Setup(command) => command.run(app).await,
             Self::Usage(command) => command.run(app).await,
             Self::Gc(command) => command.run(app).await,
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -19,30 +19,43 @@ struct Member {
 fn plain(text: &str) -> Result<String> {
     let mut plain = text.to_owned();
     json_strip_comments::strip(&mut plain).or_usage(|| "this is not JSON")?;
+    // A block comment has lost its line ends, by which errors are located.
+    text.match_indices('\n').for_each(|(at, end)| plain.replace_range(at..=at, end));
     Ok(plain)
 }
 
-/// Null for an empty file.
-pub fn read(text: &str) -> Result<Value> {
+/// An error unless it is JSON or empty. Strings are not decoded: JavaScript writes some that Rust refuses.
+fn is_empty(text: &str) -> Result<bool> {
     match plain(text)? {
-        plain if plain.trim().is_empty() => Ok(Value::Null),
-        plain => serde_json::from_str(&plain).or_usage(|| "this is not JSON"),
+        plain if plain.trim().is_empty() => Ok(true),
+        plain => serde_json::from_str::<IgnoredAny>(&plain).map(|_| false).or_usage(|| "this is not JSON"),
+    }
+}
+
+/// Null if nothing is at `path`.
+pub fn read(text: &str, path: &[&str]) -> Result<Value> {
+    if is_empty(text)? {
+        return Ok(Value::Null);
+    }
+    let plain = plain(text)?;
+    let (_, members, depth) = descend(&plain, path)?;
+    match members.into_iter().rfind(|member| member.name == path[depth]) {
+        Some(member) => {
+            serde_json::from_str(&plain[member.value]).or_usage(|| format!("bad `{}`", member.name))
+        }
+        None => Ok(Value::Null),
     }
 }
 
 /// Puts `value` at `path`. An object is merged into the one that is there; anything else replaces.
 pub fn merge(text: &str, path: &[&str], value: &Value) -> Result<String> {
-    let present = path
-        .iter()
-        .fold(read(text)?, |mut value, name| value.get_mut(name).map(Value::take).unwrap_or_default());
+    let present = read(text, path)?;
     match value {
         _ if present == *value => Ok(text.to_owned()),
         Value::Object(fields) if present.is_object() => fields
             .iter()
             .try_fold(text.to_owned(), |text, (name, value)| merge(&text, &[path, &[name]].concat(), value)),
-        _ if plain(text)?.trim().is_empty() => {
-            set(&(format!("{text}\n{{}}\n").trim_start().to_owned()), path, value)
-        }
+        _ if is_empty(text)? => set(&(format!("{text}\n{{}}\n").trim_start().to_owned()), path, value),
         _ => set(text, path, value),
     }
 }
@@ -77,7 +90,7 @@ fn set(text: &str, path: &[&str], value: &Value) -> Result<String> {
 
 /// Removes what is at `path`, and then each object above it that has nothing left.
 pub fn remove(text: &str, path: &[&str]) -> Result<String> {
-    if path.is_empty() || read(text)?.is_null() {
+    if path.is_empty() || is_empty(text)? {
         return Ok(text.to_owned());
     }
     let (object, members, depth) = descend(&plain(text)?, path)?;
@@ -109,7 +122,7 @@ pub fn remove(text: &str, path: &[&str]) -> Result<String> {
 }
 
 fn checked(text: String) -> Result<String> {
-    read(&text).map(|_| text).map_err(|_| Error::usage("its layout is one that cannot be edited safely"))
+    is_empty(&text).map(|_| text).map_err(|_| Error::usage("its layout is one that cannot be edited safely"))
 }
 
 /// The innermost object on the way to `path`, its members, and how many names lead to it.

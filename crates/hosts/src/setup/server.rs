@@ -130,7 +130,7 @@ pub fn change(host: Host, environment: &Environment, registration: Option<&Regis
             Host::Codex => return toml::edit(text, "mcp_servers", NAME, entry.as_ref()),
             Host::ClaudeCode | Host::Gemini => &["mcpServers", NAME],
             // Version 2 has this form, and reads version 1's too.
-            Host::OpenCode => match &json::read(text)?["mcp"] {
+            Host::OpenCode => match json::read(text, &["mcp"])? {
                 mcp if mcp["servers"].is_object() && mcp.get(NAME).is_none() => &["mcp", "servers", NAME],
                 _ => &["mcp", NAME],
             },
