@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Write;
 use std::process::Stdio;
 
 use subcontract_config::Settings;
@@ -105,9 +104,9 @@ impl Handover {
     }
 }
 
-fn start(environment: &Environment, id: Id, mut lock: File) -> std::io::Result<()> {
+fn start(environment: &Environment, id: Id, lock: File) -> std::io::Result<()> {
     let log = File::options().create(true).append(true).open(environment.state_folder.join("workers.log"))?;
-    let child = tokio::process::Command::new(&environment.helper)
+    tokio::process::Command::new(&environment.helper)
         .args(["worker", "--id", id.as_str()])
         .args(["--state-folder".as_ref(), environment.state_folder.as_os_str()])
         .args(["--config-folder".as_ref(), environment.config_folder.as_os_str()])
@@ -115,11 +114,11 @@ fn start(environment: &Environment, id: Id, mut lock: File) -> std::io::Result<(
         .envs(&environment.variables)
         .env("HOME", &environment.home)
         .current_dir("/")
-        .stdin(lock.try_clone()?)
+        .stdin(lock)
         .stdout(Stdio::null())
         .stderr(log)
-        .spawn()?;
-    write!(lock, "{}", child.id().unwrap_or_default())
+        .spawn()
+        .map(drop)
 }
 
 impl Runtime {

@@ -37,14 +37,16 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    fn new(id: Id, lock: File) -> Self {
-        Self {
+    /// It names its own process in the file: whoever started it may die before it could.
+    fn new(id: Id, mut lock: File) -> Result<Self> {
+        write!(lock, "{}", std::process::id()).or_system(|| "cannot write a worker's lock file")?;
+        Ok(Self {
             id,
             lock: Mutex::new(Some(lock)),
             driven: watch::Sender::default(),
             broken: watch::Sender::default(),
             roots: OnceLock::new(),
-        }
+        })
     }
 
     pub async fn breakdown(&self) -> Error {
@@ -61,9 +63,8 @@ impl Worker {
 impl Runtime {
     pub(crate) fn worker(&self) -> Result<&Worker> {
         let become_worker = || {
-            let (id, mut lock) = self.new_worker_lock()?;
-            write!(lock, "{}", std::process::id()).or_system(|| "cannot write a worker's lock file")?;
-            Ok(Worker::new(id, lock))
+            let (id, lock) = self.new_worker_lock()?;
+            Worker::new(id, lock)
         };
         self.worker.get_or_init(become_worker).as_ref().map_err(Clone::clone)
     }
@@ -115,7 +116,7 @@ impl Runtime {
 
     /// The life of a detached worker. `lock` is the locked file that its starter handed it.
     pub async fn work(&self, id: Id, lock: File) -> Result<()> {
-        let worker = self.worker.get_or_init(|| Ok(Worker::new(id, lock))).as_ref().map_err(Clone::clone)?;
+        let worker = self.worker.get_or_init(|| Worker::new(id, lock)).as_ref().map_err(Clone::clone)?;
         let mut queue = self.store.listen(Topic::Queue, id)?;
         loop {
             self.store
