@@ -204,8 +204,9 @@ impl Runtime {
         }
         let stands_for = Some(agent.stands_for.unwrap_or(id));
         let cut = Cut { stands_for, is_announced: false, ..Cut::new(&agent, &contract, position, work) };
-        self.spawn_root(caller, Brief { terms, key: None, ..brief }, Default::default(), Some(cut), place)
-            .await
+        let limits = brief.limits.or(self.store.read(move |tx| tx.account(id)).await?.given);
+        let brief = Brief { terms, limits, key: None, ..brief };
+        self.spawn_root(caller, brief, Default::default(), Some(cut), place).await
     }
 
     pub(crate) async fn store_further(&self, caller: &Caller, further: Further, place: Place) -> Result<Id> {

@@ -150,3 +150,13 @@ fn a_branch_outlives_the_session_between_it_and_the_agent() {
     continue_in(&cli, "c", &id, "c1").success();
     assert_eq!(model.last_request().user_texts, ["a1", "c1"]);
 }
+
+#[test]
+fn a_sessions_fork_has_the_limits_of_its_original() {
+    let model = ScriptedModel::steps([done()]);
+    let cli = cli(&model);
+    let id = cli.run(["run", "--json", "--session", "a", "--max-cost", "1", "Root"]).success().id();
+    branch(&cli, "a", "b").success();
+    let fork = continue_in(&cli, "b", &id, "More").success().id();
+    assert_eq!(show(&cli, &fork)["limits"]["max_cost"], 1.0);
+}
