@@ -90,7 +90,15 @@ fn own_up_to_scope(tx: &Tx, id: Id, scope: &Scope) -> Result<()> {
 impl Runtime {
     /// The agent's own changes, as a patch that `git apply` takes.
     pub async fn diff(&self, caller: &Caller, id: &str) -> Result<Vec<u8>> {
-        self.patch(&self.find(caller, id, Access::Look).await?).await
+        let mut agent = self.find(caller, id, Access::Look).await?;
+        // A run's standing gets its files only when it comes to rest.
+        if agent.kind == Kind::Run && !agent.status.is_at_rest() {
+            let mut log = self.log(agent.id).await?;
+            while log.read().await?.is_some() {}
+            let work = &mut agent.standing.work;
+            work.files = log.progress().head.clone().or(work.files.take());
+        }
+        self.patch(&agent).await
     }
 
     pub(crate) async fn patch(&self, agent: &Agent) -> Result<Vec<u8>> {

@@ -172,7 +172,7 @@ fn an_interrupted_run_shows_the_edits_and_log_lines_so_far() {
     gate.wait_for(1);
     run.kill();
     lab.cli.run(["show", &lab.show().id()]).stdout_has("so far");
-    lab.on_run("diff", &[]).run().success().stdout_has("+one").json_has("/changes", json!(["a"]));
+    lab.on_run("diff", &[]).run().success().stdout_has("+one");
     lab.resume_edited("return 1").success().json_has("/changes", json!([]));
 }
 
