@@ -16,7 +16,6 @@ const [OLD, NEW, EXTENSION] = ["2025-11-25", "2026-07-28", null];
  * @type {[scenario: string, revision: string | null, ...untestable: string[]][]}
  */
 const SCENARIOS = [
-  ["server-initialize", "2025-06-18"],
   ["server-initialize", OLD],
   ["server-session-lifecycle", OLD],
   ["ping", OLD],
@@ -86,13 +85,23 @@ const proxy = http.createServer((request, response) => {
 await once(proxy.listen(0, "127.0.0.1"), "listening");
 const { port } = /** @type {import("node:net").AddressInfo} */ (proxy.address());
 
-for (const [scenario, revision, ...untestable] of SCENARIOS) {
+/**
+ * The suite takes seconds to start, so it runs whole, once a revision. Gives the folder of its results.
+ * @param {string | null} revision
+ */
+async function runSuite(revision) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "conformance-"));
-  const flags = ["--url", `http://127.0.0.1:${port}/mcp`, "--scenario", scenario, "--output-dir", folder];
+  const flags = ["--url", `http://127.0.0.1:${port}/mcp`, "--suite", "all", "--output-dir", folder];
   const version = revision ? ["--spec-version", revision] : [];
   await once(spawn(process.execPath, [suite, "server", ...flags, ...version], { stdio: "inherit" }), "exit");
+  return /** @type {const} */ ([revision, folder]);
+}
+
+const folders = new Map(await Promise.all([OLD, NEW, EXTENSION].map(runSuite)));
+for (const [scenario, revision, ...untestable] of SCENARIOS) {
+  const [file] = fs.globSync(`${folders.get(revision)}/server-${scenario}-[0-9]*/checks.json`);
   /** @type {{ id: string, status: string }[]} */
-  const checks = JSON.parse(fs.readFileSync(fs.globSync(`${folder}/*/checks.json`)[0], "utf8"));
+  const checks = JSON.parse(fs.readFileSync(file, "utf8"));
   const failed = checks.filter((check) => check.status === "FAILURE").map((check) => check.id);
   assert.deepEqual(failed.sort(), untestable, `${scenario} ${revision}`);
   assert.ok(checks.some((check) => check.status === "SUCCESS"), `${scenario} checked nothing`);

@@ -55,7 +55,7 @@ pub fn merge(text: &str, path: &[&str], value: &Value) -> Result<String> {
         Value::Object(fields) if present.is_object() => fields
             .iter()
             .try_fold(text.to_owned(), |text, (name, value)| merge(&text, &[path, &[name]].concat(), value)),
-        _ if is_empty(text)? => set(&(format!("{text}\n{{}}\n").trim_start().to_owned()), path, value),
+        _ if is_empty(text)? => set(format!("{text}\n{{}}\n").trim_start(), path, value),
         _ => set(text, path, value),
     }
 }
@@ -108,7 +108,7 @@ pub fn remove(text: &str, path: &[&str]) -> Result<String> {
         || !text[..member.start].trim_end_matches([' ', '\t']).ends_with('\n');
     let start = if ends_line { text[..member.start].trim_end().len() } else { member.start };
     let mut cuts =
-        Vec::from_iter(separator.map(|at| at..at + 1).into_iter().chain([start..member.value.end]));
+        Vec::from_iter(separator.map(|at| at..at + 1).into_iter().chain(Some(start..member.value.end)));
     cuts.sort_by_key(|cut| std::cmp::Reverse(cut.start));
     let mut edited = text.to_owned();
     cuts.into_iter().for_each(|cut| edited.replace_range(cut, ""));
