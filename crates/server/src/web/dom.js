@@ -97,7 +97,8 @@ export function complain(error) {
 export function act(control, type, action) {
   control.addEventListener(type, (event) => {
     event.preventDefault();
-    if (control.ariaBusy) return;
+    // The second half of a double click could land on the item that has moved up.
+    if (control.ariaBusy || (event instanceof MouseEvent && event.detail > 1)) return;
     control.ariaBusy = "true";
     byId("notice").hidden = true;
     action()

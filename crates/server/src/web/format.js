@@ -7,10 +7,11 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 /**
  * @param {number | null} usd
  * @param {boolean} [estimated]
+ * @param {number} [largest] of a column, whose figures then have the same places
  */
-export function money(usd, estimated) {
+export function money(usd, estimated, largest = usd ?? 0) {
   if (usd === null) return "unknown";
-  return `${estimated ? "~" : ""}$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
+  return `${estimated ? "~" : ""}$${usd.toFixed(largest > 0 && largest < 0.1 ? 4 : 2)}`;
 }
 
 /** @param {Usage} usage */
@@ -39,10 +40,14 @@ export function statusText({ status, reason }) {
   return reason ? `${status}: ${reason}` : status;
 }
 
+/** @param {{reason: string | null}} agent */
+export function needsPerson({ reason }) {
+  return reason === "approval" || reason === "question";
+}
+
 /** @param {{status: Status, reason: string | null}} agent */
 export function badge(agent) {
-  const needsPerson = agent.reason === "approval" || agent.reason === "question";
-  const element = make("span", `status ${needsPerson ? "asking" : agent.status}`, statusText(agent));
+  const element = make("span", `status ${needsPerson(agent) ? "asking" : agent.status}`, statusText(agent));
   element.title = statusText(agent);
   return element;
 }

@@ -2,12 +2,13 @@
 
 import { get } from "./api.js";
 import { byId, complain, fill, make } from "./dom.js";
-import { duration } from "./format.js";
+import { duration, needsPerson } from "./format.js";
 import { changed, isDriven } from "./model.js";
 
 /** A browser has six connections to a server, and the event streams and the user's actions need theirs. */
 const MAX_FETCHES = 2;
 const TICKS = 4;
+const TICK_SECONDS = [0.5, 1, 2, 3, 5, 8, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 480, 600, 900, 1200, 1800, 2700];
 
 /** @type {Map<string, {of: Agent, spans: Span[]}>} */
 const lanes = new Map();
@@ -46,30 +47,42 @@ export function periodOf(tree) {
   return { start: Date.parse(tree[0].created_at), end: tree.some(isDriven) ? Math.max(last, now) : last };
 }
 
+/**
+ * The period, lengthened so that its ticks are round.
+ *
+ * @param {Period} period
+ */
+export function axisOf({ start, end }) {
+  const least = (end - start) / TICKS / 1000;
+  const tick = TICK_SECONDS.find((seconds) => seconds >= least) ?? Math.ceil(least / 3600) * 3600;
+  return { start, end: start + tick * TICKS * 1000, now: end };
+}
+
 /** @param {Period} period */
 export function paintAxis({ start, end }) {
   const ticks = Array.from({ length: TICKS }, (_, index) => make("span", "", duration(((end - start) * index) / TICKS)));
   fill(byId("axis"), ...ticks);
 }
 
-/** @type {WeakMap<Element, {spans: Span[], end: number}>} */
+/** @type {WeakMap<Element, {spans: Span[], now: number}>} */
 const painted = new WeakMap();
 
 /**
  * @param {Element} lane
  * @param {Agent} agent
- * @param {Period} period
+ * @param {Axis} axis
  */
-export function paintLane(lane, agent, { start, end }) {
+export function paintLane(lane, agent, { start, end, now }) {
   const spans = lanes.get(agent.id)?.spans;
-  if (!spans || (painted.get(lane)?.spans === spans && painted.get(lane)?.end === end)) return;
-  painted.set(lane, { spans, end });
-  const openEnd = isDriven(agent) ? end : Date.parse(agent.updated_at);
+  if (!spans || (painted.get(lane)?.spans === spans && painted.get(lane)?.now === now)) return;
+  painted.set(lane, { spans, now });
+  const openEnd = isDriven(agent) ? now : Date.parse(agent.updated_at);
   const bars = spans.map((span) => {
-    const [bar, length] = [make("i", span.activity), Math.max(0, (span.end ?? openEnd) - span.start)];
+    const activity = span.end === null && span.activity === "tools" && needsPerson(agent) ? "asking" : span.activity;
+    const [bar, length] = [make("i", activity), Math.max(0, (span.end ?? openEnd) - span.start)];
     bar.style.left = `${(100 * (span.start - start)) / (end - start)}%`;
     bar.style.width = `${(100 * length) / (end - start)}%`;
-    bar.title = `${span.activity}, ${duration(length)}`;
+    bar.title = `${activity}, ${duration(length)}`;
     return bar;
   });
   lane.replaceChildren(...bars);

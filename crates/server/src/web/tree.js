@@ -3,7 +3,7 @@
 import { byId, field, fill, keep, make } from "./dom.js";
 import { badge, duration, money, statusText, tokens } from "./format.js";
 import { agents, changed, isDriven, oldestFirst, onChange, select, view } from "./model.js";
-import { paintAxis, paintLane, periodOf, refreshLanes } from "./timeline.js";
+import { axisOf, paintAxis, paintLane, periodOf, refreshLanes } from "./timeline.js";
 
 /** As `.row` in tree.css. */
 const ROW_PX = 34;
@@ -109,10 +109,10 @@ function createRow({ agent }) {
 /**
  * @param {HTMLElement} element
  * @param {Row} row
- * @param {Period} period
+ * @param {Axis} axis
  * @param {number} dearest
  */
-function paintRow(element, row, period, dearest) {
+function paintRow(element, row, axis, dearest) {
   const { agent, depth, folds, cost } = row;
   const [, state, { children: [bar, figure] }, lane] = element.children;
   element.style.top = `${rows.indexOf(row) * ROW_PX}px`;
@@ -123,8 +123,8 @@ function paintRow(element, row, period, dearest) {
   element.ariaExpanded = folds ? `${!collapsed.has(agent.id)}` : null;
   bar.ariaHidden = lane.ariaHidden = "true";
   if (state.textContent !== statusText(agent)) fill(state, badge(agent));
-  fill(figure, money(cost, agent.usage.estimated && cost !== 0));
-  paintLane(lane, agent, period);
+  fill(figure, money(cost, agent.usage.estimated && cost !== 0, dearest));
+  paintLane(lane, agent, axis);
 }
 
 function paint() {
@@ -141,10 +141,10 @@ function paint() {
   const inView = rows.slice(first, first + Math.ceil(scroller.clientHeight / ROW_PX) + 2 * SPARE_ROWS);
   /** @type {[string, Row][]} */
   const entries = inView.map((row) => [row.agent.id, row]);
-  keep(byId("rows"), entries, createRow, (element, row) => paintRow(element, row, period, dearest));
+  keep(byId("rows"), entries, createRow, (element, row) => paintRow(element, row, axisOf(period), dearest));
   scroller.setAttribute("aria-activedescendant", `row-${view.selected}`);
   paintTotals(tree, period);
-  paintAxis(period);
+  paintAxis(axisOf(period));
   refreshLanes(inView.map((row) => row.agent));
 }
 

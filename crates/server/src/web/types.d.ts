@@ -63,6 +63,11 @@ interface Period {
   end: number;
 }
 
+/** `now` is where spans that go on are drawn to. */
+interface Axis extends Period {
+  now: number;
+}
+
 type Entry = { position: number } & (
   | { type: "prompt" | "compacted" | "warning"; text: string }
   | { type: "message"; from: string; text: string }
