@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use subcontract_core::{Error, Executor, Result};
-use subcontract_runtime::executor::Launch;
+use subcontract_core::{Executor, Result};
+use subcontract_runtime::executor::{Launch, find_program};
 use subcontract_sandbox::Shell;
 
 use crate::home::PrivateHome;
@@ -26,7 +26,7 @@ pub(crate) fn executor_of(launch: &Launch) -> &Executor {
 /// `name` is the program that will be started there.
 pub(crate) async fn confine(launch: &Launch, name: &str) -> Result<Confined> {
     let (executor, environment) = (executor_of(launch), &launch.environment);
-    let program = find_program(launch, name)?;
+    let program = find_program(environment, executor, name)?;
     let home = Arc::new(PrivateHome::prepare(&launch.workspace.private_folder(), environment, executor)?);
     let mut readable = installation(&program);
     readable.retain(|path| !path.starts_with(&launch.contract.project));
@@ -40,26 +40,6 @@ pub(crate) async fn confine(launch: &Launch, name: &str) -> Result<Confined> {
         policy.variables.extend(executor.env.iter().filter_map(given));
     });
     Ok(Confined { shell: shell.await?, home, program })
-}
-
-/// A path is never taken from the project, whose files the agent may have written.
-fn find_program(launch: &Launch, name: &str) -> Result<PathBuf> {
-    let executor = executor_of(launch);
-    let found = match name.contains('/') {
-        true => {
-            Some(launch.environment.home.join(name.trim_start_matches("~/"))).filter(|path| path.is_file())
-        }
-        false => launch.environment.find_program(name),
-    };
-    found.ok_or_else(|| {
-        let own = || format!("install it, or mend `command` under [executors.{}]", executor.name);
-        let install = subcontract_config::executor_installation(&executor.name);
-        Error::usage(format!(
-            "the executor {} needs the program `{name}`, which was not found",
-            executor.name
-        ))
-        .hint(install.map_or_else(own, |command| format!("install it with `{command}`")))
-    })
 }
 
 /// The program may be installed in a folder that commands cannot see.

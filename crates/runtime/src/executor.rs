@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use subcontract_core::{
-    Contract, Environment, ExecutorKind, Id, Money, Observation, Result, Stop, Tool, Usage,
+    Contract, Environment, Error, Executor, ExecutorKind, Id, Money, Observation, Result, Stop, Tool, Usage,
 };
 use subcontract_workspace::Workspace;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -81,6 +81,23 @@ pub struct TurnEnd {
     pub text: String,
     /// What no `Update::Spent` has reported.
     pub usage: Usage,
+}
+
+/// A path is never taken from the project, whose files the agent may have written.
+pub fn find_program(environment: &Environment, executor: &Executor, name: &str) -> Result<PathBuf> {
+    let found = match name.contains('/') {
+        true => Some(environment.home.join(name.trim_start_matches("~/"))).filter(|path| path.is_file()),
+        false => environment.find_program(name),
+    };
+    found.ok_or_else(|| {
+        let own = || format!("install it, or mend `command` under [executors.{}]", executor.name);
+        let install = subcontract_config::executor_installation(&executor.name);
+        Error::usage(format!(
+            "the executor {} needs the program `{name}`, which was not found",
+            executor.name
+        ))
+        .hint(install.map_or_else(own, |command| format!("install it with `{command}`")))
+    })
 }
 
 impl Runtime {

@@ -1,10 +1,12 @@
 //! Choosing an executor, and refusing the terms that another program cannot keep.
 
 use subcontract_config::Role;
+use subcontract_core::budget::Account;
 use subcontract_core::{Contract, Error, Executor, ExecutorKind, Limits, Result, Tool, ToolDefinition};
 
 use crate::Terms;
 use crate::catalog::Catalog;
+use crate::lineage::Cut;
 use crate::resolve::Lineage;
 
 /// The terms', then the parent's, then the configuration's. `None` is our own loop.
@@ -27,6 +29,10 @@ pub(crate) fn choose(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Resu
     {
         // A script or a model names those that it knows, whatever the user has.
         (executor.model, executor.needs_model) = (Some(model.trim().to_owned()), lineage.parent.is_none());
+    }
+    if let Some(executor) = &executor {
+        let first = executor.terminal.prefix.iter().chain(&executor.command).next();
+        crate::executor::find_program(&catalog.environment, executor, first.map_or("", String::as_str))?;
     }
     Ok(executor)
 }
@@ -89,9 +95,25 @@ pub(crate) fn check(
     Ok(())
 }
 
-/// `asked` is what the caller gave, without the configuration's limits.
-pub(crate) fn check_limits(contract: &Contract, asked: Limits) -> Result<()> {
-    let Some(executor) = &contract.executor else { return Ok(()) };
+/// The limits on spend that a caller gave to an ancestor, without those of the configuration.
+pub(crate) fn asked_above(catalog: &Catalog, accounts: &[Account]) -> Limits {
+    let (given, configured) = (accounts.iter().map(|account| account.given), catalog.settings.limits);
+    let given = given.fold(Limits::default(), Limits::or);
+    Limits {
+        max_cost: given.max_cost.filter(|_| given.max_cost != configured.max_cost),
+        max_tokens: given.max_tokens.filter(|_| given.max_tokens != configured.max_tokens),
+        max_requests: given.max_requests.filter(|_| given.max_requests != configured.max_requests),
+        ..Limits::default()
+    }
+}
+
+/// `asked` is what callers gave, without the configuration's limits.
+pub(crate) fn check_start(contract: &Contract, asked: Limits, cut: Option<&Cut>) -> Result<()> {
+    if let Some(fork) = cut.filter(|cut| cut.is_announced)
+        && let Some(executor) = contract.executor.as_ref().or(fork.contract.executor.as_ref())
+    {
+        return Err(refusal(executor, "a fork", "it keeps its conversation to itself"));
+    }
     let limits = [
         (asked.max_cost.is_some(), "a hard limit on cost"),
         (asked.max_tokens.is_some(), "a hard limit on tokens"),
@@ -99,17 +121,8 @@ pub(crate) fn check_limits(contract: &Contract, asked: Limits) -> Result<()> {
         (asked.max_steps.is_some(), "a limit on steps"),
     ];
     let reason = "it sends its own requests, and reports them afterwards at best (--max-time does hold)";
-    limits
-        .into_iter()
-        .find(|(is_asked, _)| *is_asked)
-        .map_or(Ok(()), |(_, term)| Err(refusal(executor, term, reason)))
-}
-
-/// Neither its history nor ours can be handed to the other.
-pub(crate) fn check_fork(contract: &Contract, source: &Contract) -> Result<()> {
-    let executor = contract.executor.as_ref().or(source.executor.as_ref());
-    executor
-        .map_or(Ok(()), |executor| Err(refusal(executor, "a fork", "it keeps its conversation to itself")))
+    let unkept = contract.executor.as_ref().zip(limits.into_iter().find(|(is_asked, _)| *is_asked));
+    unkept.map_or(Ok(()), |(executor, (_, term))| Err(refusal(executor, term, reason)))
 }
 
 fn refusal(executor: &Executor, term: &str, reason: &str) -> Error {

@@ -15,7 +15,7 @@ use crate::lineage::Cut;
 use crate::resolve::{Lineage, Resolved, RunTools, can_write, resolve, shares_prefix};
 use crate::terms::checked_owner;
 use crate::worker::{Handover, Pool};
-use crate::{Brief, Caller, Place, Runtime, prompt};
+use crate::{Brief, Caller, Place, Runtime, executor_terms, prompt};
 
 const RESERVED_NAMES: [&str; 3] = ["parent", "siblings", "council"];
 
@@ -85,6 +85,7 @@ impl Runtime {
         let of_role = resolved.max_steps.min(configured.or(Limits::DEFAULT).max_steps);
         let limits = brief.limits.or(Limits { max_steps: of_role, ..Limits::default() }).or(configured);
         check_price(&resolved.contract, limits.max_cost.is_some())?;
+        executor_terms::check_start(&resolved.contract, brief.limits, cut)?;
         self.key(&resolved.contract)?;
         let contract = &resolved.contract;
         if contract.integrate && !catalog.caller.is_git && !contract.authority.in_place {
@@ -239,6 +240,8 @@ impl Runtime {
         };
         let resolved = resolve(catalog, &brief.terms, lineage).await?;
         check_price(&resolved.contract, has_cost_limit(&parent.accounts))?;
+        let asked = executor_terms::asked_above(catalog, &parent.accounts);
+        executor_terms::check_start(&resolved.contract, brief.limits.or(asked), cut.as_ref())?;
         self.key(&resolved.contract)?;
         let limits = parent
             .limits_for_child(brief.limits.or(Limits { max_steps: resolved.max_steps, ..Limits::default() }));
@@ -274,7 +277,7 @@ pub(crate) fn has_cost_limit(accounts: &[Account]) -> bool {
 
 pub(crate) fn check_price(contract: &Contract, is_needed: bool) -> Result<()> {
     let model = contract.model.name();
-    if is_needed && contract.model.price.is_none() {
+    if is_needed && contract.model.price.is_none() && contract.executor.is_none() {
         return Err(Error::usage(format!("a cost limit cannot be kept, because the price of {model} is unknown")).hint(format!(
             "add `price = {{ input = 0, output = 0 }}` with its USD a million tokens under `[models.\"{model}\"]` in the configuration, or limit tokens instead"
         )));

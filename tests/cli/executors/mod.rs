@@ -1,1 +1,5 @@
-
+mod acp;
+mod login;
+mod real;
+mod scripted;
+mod terms;

@@ -138,6 +138,11 @@ impl Driver {
             );
             self.record(Entry::Warned { text });
         }
+        if self.as_parent().await?.accounts.iter().any(|account| account.given.max_cost.is_some()) {
+            let text =
+                format!("the cost limit is held only against what {name} reports, so it may be overshot");
+            self.record(Entry::Warned { text });
+        }
         self.record(Entry::Connected { session: conversation.session() });
         self.conversation = Some(conversation);
         Ok(None)

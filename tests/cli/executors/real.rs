@@ -1,0 +1,80 @@
+//! Real ACP agents from npm, against the scripted model. `docs/executors.md` says how to run these.
+
+use std::path::PathBuf;
+
+use subcontract_testkit::{Answer, Cli, Request, ScriptedModel, json, skipped};
+
+use crate::bare;
+
+/// `None` unless the agents are installed, and nothing but loopback can be reached.
+fn with_real_agents() -> Option<Cli> {
+    let Some(folder) = std::env::var_os("SUBCONTRACT_ACP_AGENTS").map(PathBuf::from) else {
+        skipped("SUBCONTRACT_ACP_AGENTS does not name a folder with the agents");
+        return None;
+    };
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
+    assert!(routes.lines().count() <= 1, "run this in a network namespace that has only loopback");
+    let inherited = std::env::var_os("PATH").unwrap();
+    let node = std::env::split_paths(&inherited).find(|folder| folder.join("node").is_file()).unwrap();
+    let path =
+        std::env::join_paths([folder.join("node_modules/.bin"), node, "/usr/bin".into(), "/bin".into()]);
+    Some(bare().variable("PATH", path.unwrap()))
+}
+
+/// Makes the call once. A real agent's history is its own, so the model's rules are not held against it.
+fn painter(call: impl Fn(&Request) -> Option<Answer> + Send + Sync + 'static) -> ScriptedModel {
+    ScriptedModel::new(move |request| match call(request).filter(|_| request.results.is_empty()) {
+        _ if request.mentions("Which colour") && !request.results.is_empty() => Answer::text("Red."),
+        Some(call) => call,
+        None => Answer::text("Painted."),
+    })
+}
+
+fn paints_and_remembers(cli: &Cli, executor: &str, model: &ScriptedModel) {
+    let run = cli.run(["run", "--json", "--executor", executor, "Paint the shed"]);
+    let id = run.success().json_has("/report", "Painted.").json_has("/changes", json!(["shed.txt"])).id();
+    assert!(!cli.project.has("shed.txt"));
+    cli.run(["log", &id]).stdout_has("shed.txt");
+    cli.run(["continue", "--json", &id, "Which colour?"])
+        .success()
+        .json_has("/report", "Red.")
+        .json_has("/warnings", json!([]));
+    cli.run(["integrate", &id]).success();
+    assert_eq!(cli.project.read("shed.txt").trim(), "red");
+    model.take_violations();
+}
+
+#[test]
+fn claude_code_edits_a_file_that_integrate_lands() {
+    let Some(cli) = with_real_agents() else { return };
+    let file = cli.project.join("shed.txt");
+    let model = painter(move |request| {
+        request.offers("Write").then(|| Answer::call("Write", json!({"file_path": file, "content": "red\n"})))
+    });
+    let cli = cli
+        .variable("ANTHROPIC_BASE_URL", model.url().trim_end_matches("/v1"))
+        .variable("ANTHROPIC_API_KEY", Cli::KEY)
+        .variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    paints_and_remembers(&cli, "claude-code", &model);
+}
+
+#[test]
+fn codex_edits_a_file_that_integrate_lands() {
+    let Some(cli) = with_real_agents() else { return };
+    let model = painter(|request| {
+        request
+            .offers("exec_command")
+            .then(|| Answer::call("exec_command", json!({"cmd": "echo red > shed.txt"})))
+    });
+    let features = "apps plugins remote_plugin daemon_auto_start daemon_updates in_app_updates api_key_model_discovery model_catalog_lookup";
+    let features = String::from_iter(features.split(' ').map(|feature| format!("{feature} = false\n")));
+    let config = format!(
+        "model = 'scripted'\nmodel_provider = 'scripted'\nweb_search = 'disabled'\ncheck_for_update_on_startup = false\n\
+         analytics.enabled = false\n\
+         model_providers.scripted = {{ name = 'scripted', base_url = '{}', env_key = 'OPENAI_API_KEY', wire_api = 'responses' }}\n\
+         [features]\n{features}",
+        model.url()
+    );
+    cli.home.write(".codex/config.toml", config);
+    paints_and_remembers(&cli.variable("OPENAI_API_KEY", Cli::KEY), "codex", &model);
+}
