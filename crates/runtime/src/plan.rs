@@ -33,7 +33,7 @@ impl From<&DryRun> for Plan {
             agents: dry.agents.len(),
             calls: dry.groups(),
             commands: dry.commands.clone(),
-            output: dry.ending.output.clone().into(),
+            output: dry.ending.output.clone(),
             warnings: dry.ending.progress.warnings.clone(),
             logs: dry.ending.progress.logs.clone(),
         }
