@@ -50,14 +50,7 @@ fn a_terminal_shows_phases_and_agents_with_tokens_and_cost() {
          await agent('a'); phase('Fix'); log('on to \\x1b]0;fixing');
          await parallel([() => agent('b', {label: 'broken'}), () => agent('read README.md', {label: 'reader'})])",
     );
-    if !lab
-        .cli
-        .scratch
-        .program("sh", ["-c", "script -qec true /dev/null"])
-        .run()
-        .code
-        .is_some_and(|code| code == 0)
-    {
+    if lab.cli.scratch.program("sh", ["-c", "script -qec true /dev/null"]).run().code != Some(0) {
         return skipped("there is no `script` of util-linux to make a terminal");
     }
     lab.answer("a", 0, Answer::text("A").input_tokens(9000).output_tokens(1000));

@@ -28,7 +28,7 @@ const EXIT_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) enum Incoming {
     Update(Box<SessionUpdate>),
-    Permission(Box<RequestPermissionRequest>, Responder<RequestPermissionResponse, V1>),
+    Permission(Box<RequestPermissionRequest>, Box<Responder<RequestPermissionResponse, V1>>),
 }
 
 pub(super) struct Connection {
@@ -65,7 +65,7 @@ impl Connection {
             )
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
-                    requests.send(Incoming::Permission(Box::new(request), responder)).await.ok();
+                    requests.send(Incoming::Permission(Box::new(request), Box::new(responder))).await.ok();
                     Ok(())
                 },
                 on_receive_request!(),

@@ -37,7 +37,7 @@ fn hold_to_budget(commit: &mut Commit) -> Result<Option<Duration>> {
 
 impl Driver {
     pub(super) async fn external_turn(&mut self) -> Result<Option<Outcome>> {
-        self.commit_with(|commit| hold_to_budget(commit)).await?;
+        self.commit_with(hold_to_budget).await?;
         if self.control.halt.is_some() {
             return Ok(None);
         }
