@@ -23,6 +23,14 @@ pub struct Command {
     pub stdin: bool,
     /// Sends stderr to stdout.
     pub merge_output: bool,
+    /// In place of pipes, gives it a terminal and a session of its own.
+    pub terminal: Option<TerminalSize>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TerminalSize {
+    pub columns: u16,
+    pub rows: u16,
 }
 
 impl Command {

@@ -19,7 +19,7 @@ mod shell;
 mod tier;
 mod wire;
 
-pub use command::{Command, Exit, Output};
+pub use command::{Command, Exit, Output, TerminalSize};
 pub use defaults::{allowed_variables, credentials};
 pub use error::{Error, Result};
 pub use holder::helper_main_if_asked;

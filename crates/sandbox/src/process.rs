@@ -17,6 +17,8 @@ pub struct Process {
     pub stdin: Option<Sender>,
     pub stdout: Option<Receiver>,
     pub stderr: Option<Receiver>,
+    /// The master side of its terminal, if it has one.
+    pub terminal: Option<OwnedFd>,
     link: Channel,
     exit: Option<Exit>,
 }
@@ -25,8 +27,11 @@ impl Process {
     /// The outer error is a failure to reach the holder, and the inner one is the holder's answer.
     pub(crate) async fn start(control: &UnixStream, command: &Command) -> io::Result<Result<Self>> {
         let (link, far_link) = socket_pair()?;
-        let (stdout, far_stdout) = output_pipe()?;
-        let (stderr, far_stderr) = match command.merge_output {
+        let (stdout, handover, far_stdout) = match command.terminal {
+            Some(_) => socket_pair().map(|(near, far)| (None, Some(near), far))?,
+            None => output_pipe().map(|(near, far)| (Some(near), None, far))?,
+        };
+        let (stderr, far_stderr) = match command.merge_output || handover.is_some() {
             true => (None, far_stdout.try_clone()?),
             false => output_pipe().map(|(near, far)| (Some(near), far))?,
         };
@@ -45,7 +50,12 @@ impl Process {
         }
         let mut link = Channel::new(link);
         let started: Result<u32> = link.ask(command).await?;
-        Ok(started.map(|id| Self { id, stdin, stdout: Some(stdout), stderr, link, exit: None }))
+        let mut terminal = None;
+        if let Some(socket) = handover.filter(|_| started.is_ok()) {
+            let handle = socket.async_io(Interest::READABLE, || wire::receive_handles(&socket)).await?.pop();
+            terminal = Some(handle.ok_or_else(|| io::Error::other("too many open files"))?);
+        }
+        Ok(started.map(|id| Self { id, stdin, stdout, stderr, terminal, link, exit: None }))
     }
 
     /// Waits for the command itself, not for what it left running. Cancel-safe.

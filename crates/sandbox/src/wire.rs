@@ -4,6 +4,7 @@
 //! - The *control* socket carries handles: the root and listeners out, then each command's link and streams in.
 //! - A command's *link* carries a `Command` in, then a `Result` of its process id and its `Exit` out.
 //!   One more byte in asks for the command and its descendants to be killed.
+//! - A command with a terminal has a socket for streams, on which the terminal's master comes out.
 
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::children::Children;
 use super::platform::{ADOPTS_ORPHANS, Confinement};
+use super::system;
 use crate::command::BASH;
 use crate::error::Context;
 use crate::wire::{self, Setup};
@@ -43,14 +44,26 @@ fn start(setup: &Setup, confinement: &Confinement, command: &Command, streams: &
     let launcher = confinement.narrow(setup, policy.network || command.network)?;
     let folder = policy.visible_tree(*tier).join(command.folder.as_ref().unwrap_or(&policy.folder));
     std::env::set_current_dir(&folder).cannot(format_args!("enter {}", folder.display()))?;
+    // Made in here, it is one of the sandbox's own devices, which commands can name and open again.
+    let terminal = command.terminal.map(|size| {
+        let (master, slave) = system::open_terminal(size)?;
+        wire::send_handles(stdout, &[master.as_fd()]).map(|()| slave)
+    });
+    let terminal = terminal.transpose().cannot("make a terminal")?;
+    let (stdin, stdout, stderr) =
+        terminal.as_ref().map_or((stdin.first(), stdout, stderr), |it| (Some(it), it, it));
 
     let spawn = |program: &OsStr| {
         let mut process = launcher(program);
-        process.args(&command.arguments).process_group(0);
+        match terminal {
+            Some(_) => system::start_session_on_stdin(&mut process),
+            None => process.process_group(0),
+        }
+        .args(&command.arguments);
         process.env_clear().envs(&policy.variables);
         process.env("TMPDIR", policy.visible_temp(*tier)).env("PWD", folder.components().as_path());
         process.envs(&command.variables).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        process.stdin(stdin.first().map(OwnedFd::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from));
+        process.stdin(stdin.map(OwnedFd::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from));
         process.spawn()
     };
     let child = match spawn(&command.program) {

@@ -2,14 +2,18 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
+use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Pid;
+use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::Result;
 use crate::error::Context;
+use crate::{Result, TerminalSize};
 
 /// The control socket and the lifeline. Other inherited handles are closed, since commands would get them.
 pub fn take_sockets() -> (UnixStream, UnixStream) {
@@ -35,6 +39,32 @@ pub fn fork(child: impl FnOnce()) -> Result<Pid> {
         }
         id => Pid::from_raw(id.max(0)).ok_or_else(io::Error::last_os_error).cannot("start a process"),
     }
+}
+
+/// A new terminal's master and slave.
+pub fn open_terminal(size: TerminalSize) -> io::Result<(OwnedFd, OwnedFd)> {
+    use std::ptr::null_mut;
+    let (mut master, mut slave) = (-1, -1);
+    // SAFETY: the call fills in the two numbers, with new handles that nothing else owns.
+    let (master, slave) = unsafe {
+        if libc::openpty(&raw mut master, &raw mut slave, null_mut(), null_mut(), null_mut()) < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        (OwnedFd::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
+    };
+    [&master, &slave].into_iter().try_for_each(|handle| fcntl_setfd(handle, FdFlags::CLOEXEC))?;
+    tcsetwinsize(&slave, Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 })?;
+    Ok((master, slave))
+}
+
+/// Makes the command lead a session, which the terminal on its stdin controls.
+pub fn start_session_on_stdin(command: &mut Command) -> &mut Command {
+    let start = || {
+        rustix::process::setsid()?;
+        Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+    };
+    // SAFETY: both calls may be made between fork and exec.
+    unsafe { command.pre_exec(start) }
 }
 
 pub fn exit() -> ! {
