@@ -1,4 +1,5 @@
 # shellcheck shell=bash
-# Installs tmux, in which tests answer approvals on a real terminal.
+# Installs tmux, for the terminal executor and for approvals on a real terminal, and ps.
 command -v tmux >/dev/null || { apt-get update -qq && apt-get install -y -qq tmux; }
+command -v ps >/dev/null || { apt-get update -qq && apt-get install -y -qq procps; }
 export SUBCONTRACT_TMUX=1

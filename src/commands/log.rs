@@ -57,6 +57,7 @@ fn describe(what: &Happening, most: usize) -> String {
             section(&format!("{} {outcome}:", render::brief(tool, 60)), &text::clip(text, most))
         }
         Happening::Said { text } => section("said:", text),
+        Happening::Terminal { attach } => section("to watch:", attach),
         Happening::Call(call) => describe_call(call, most),
         Happening::Child { child } => format!("started {child}"),
         Happening::Compacted { text } => section("compacted to:", &text::clip(text, most)),

@@ -57,6 +57,7 @@ fn describe(details: &Details, children: &[Summary]) -> String {
     sheet.field("status", render::status(summary));
     sheet.list("error", &summary.error);
     sheet.list("waiting on", summary.waiting_on);
+    sheet.list("to watch", &details.attach);
     sheet.field("started", &summary.created_at);
     sheet.field("project", details.project.display());
     sheet.list("session", &summary.session);

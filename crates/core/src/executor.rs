@@ -38,7 +38,7 @@ pub struct Terminal {
     /// Goes before the command, as `docker exec -it NAME` does.
     pub prefix: Vec<String>,
     pub enter_delay: Duration,
-    /// On the last line while it waits for input.
+    /// At the end of the cursor's line while it waits for input.
     pub prompt: Option<String>,
     /// In what it prints once it is done.
     pub finish: Option<String>,
@@ -78,6 +78,10 @@ impl Executor {
         }
     }
 
+    pub fn is_terminal(&self) -> bool {
+        self.kind == ExecutorKind::Terminal
+    }
+
     /// What lists and `usage` show in a model's place. No request is sent to it.
     pub fn as_model(&self) -> Model {
         Model {
@@ -105,7 +109,22 @@ impl Executor {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Observation {
-    Said { text: String },
-    Called { id: String, tool: String, arguments: serde_json::Value },
-    Finished { id: String, tool: String, text: String, failed: bool },
+    Said {
+        text: String,
+    },
+    Called {
+        id: String,
+        tool: String,
+        arguments: serde_json::Value,
+    },
+    Finished {
+        id: String,
+        tool: String,
+        text: String,
+        failed: bool,
+    },
+    /// Its screen can be watched, with this shell command.
+    Shown {
+        attach: String,
+    },
 }

@@ -213,7 +213,7 @@ impl State {
                 }
             }
             Entry::Stopped(outcome) => self.outcome = Some(outcome.clone()),
-            Entry::Program(_) | Entry::Script(_) => {}
+            Entry::Program(_) | Entry::Script(_) | Entry::Observed(Observation::Shown { .. }) => {}
             Entry::Charged { usage } => {
                 self.session_cost = self.session_cost + usage.cost.unwrap_or_default()
             }

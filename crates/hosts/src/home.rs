@@ -6,14 +6,18 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
-use subcontract_core::{Context, Environment, Executor, Result};
+use subcontract_core::{Context, Environment, Error, Executor, Result};
+use subcontract_runtime::executor::Update;
+use tokio::sync::mpsc::Sender;
 
 use crate::tokens::Tokens;
 
 const MAX_LOGIN_BYTES: u64 = 64 << 20;
+const TOKEN_CHECKS: Duration = Duration::from_millis(500);
 /// Variables with which users move a program's files, and the folder that each stands for.
 const MOVED: [(&str, &str); 5] = [
     (".claude.json", "CLAUDE_CONFIG_DIR"),
@@ -26,6 +30,8 @@ const MOVED: [(&str, &str); 5] = [
 pub(crate) struct PrivateHome {
     pub path: PathBuf,
     logins: Mutex<Vec<Login>>,
+    /// The tokens that the driver knows of.
+    reported: tokio::sync::Mutex<Vec<String>>,
 }
 
 struct Login {
@@ -48,6 +54,7 @@ impl PrivateHome {
         let home = Self {
             path: folder.join("home"),
             logins: Mutex::new(executor.login.iter().enumerate().map(login).collect()),
+            reported: Default::default(),
         };
         fs::create_dir_all(&home.path).or_system(|| format!("cannot make {}", home.path.display()))?;
         // A crash may have kept a refreshed token from the user.
@@ -96,6 +103,28 @@ impl PrivateHome {
             secrets.extend(tokens.secrets());
         }
         Ok(secrets)
+    }
+
+    /// Shares the tokens, and has new ones kept out of the journal.
+    pub async fn report_tokens(&self, updates: &Sender<Update>) -> Result<()> {
+        let mut reported = self.reported.lock().await;
+        for secret in self.share_tokens()? {
+            if !reported.contains(&secret) {
+                updates.send(Update::Secret(secret.clone())).await.ok();
+                reported.push(secret);
+            }
+        }
+        Ok(())
+    }
+
+    /// Does that until it fails.
+    pub async fn keep_sharing_tokens(&self, updates: &Sender<Update>) -> Error {
+        loop {
+            match self.report_tokens(updates).await {
+                Ok(()) => tokio::time::sleep(TOKEN_CHECKS).await,
+                Err(error) => return error,
+            }
+        }
     }
 
     fn share(&self, login: &Login) -> io::Result<Tokens> {

@@ -4,6 +4,7 @@ mod acp;
 mod confine;
 mod home;
 pub mod setup;
+mod terminal;
 mod tokens;
 
 use subcontract_core::{Environment, ExecutorKind, Result};
@@ -13,5 +14,6 @@ use subcontract_runtime::Runtime;
 pub fn open_runtime(environment: Environment) -> Result<Runtime> {
     let runtime = Runtime::open(environment)?;
     runtime.add_launcher(ExecutorKind::Acp, acp::Acp);
+    runtime.add_launcher(ExecutorKind::Terminal, terminal::Terminal);
     Ok(runtime)
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use subcontract_core::{Approvals, Effort, Flow, Id, Kind, Limits, PhaseStatus, Result, Scope};
+use subcontract_core::{
+    Approvals, Effort, Entry, Flow, Id, Kind, Limits, Observation, PhaseStatus, Result, Scope, Status,
+};
 use subcontract_script::{Progress, Record};
 use subcontract_store::{Remains, Timestamp, Tx};
 
@@ -30,6 +32,8 @@ pub struct Details {
     /// Its own spend, without its descendants'.
     pub assignments: Vec<AssignmentUsage>,
     pub kept_folder: Option<PathBuf>,
+    /// The shell command that shows a terminal program's screen, while it runs.
+    pub attach: Option<String>,
     pub has_transcript: bool,
     /// A run's phases and calls.
     pub progress: Option<Progress>,
@@ -148,7 +152,20 @@ impl Runtime {
                 agent.standing.logs.clone_from(&progress.logs);
             }
         }
+        let mut attach = None;
+        if executor.as_ref().is_some_and(|executor| executor.is_terminal())
+            && self.status(&agent)? == Status::Running
+        {
+            for record in tx.records(id, 0..agent.length)? {
+                match record.entry {
+                    Entry::Observed(Observation::Shown { attach: command }) => attach = Some(command),
+                    entry if entry.settlement().is_some() => attach = None,
+                    _ => {}
+                }
+            }
+        }
         Ok(Details {
+            attach,
             progress,
             contract: ContractSummary {
                 executor: executor.map(|executor| executor.name),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use regex::{Regex, RegexBuilder};
 use subcontract_core::{
     Contract, Environment, Error, Executor, ExecutorKind, Id, Money, Observation, Result, Stop, Tool, Usage,
 };
@@ -98,6 +99,43 @@ pub fn find_program(environment: &Environment, executor: &Executor, name: &str) 
         ))
         .hint(install.map_or_else(own, |command| format!("install it with `{command}`")))
     })
+}
+
+pub fn find_tmux(environment: &Environment, executor: &Executor) -> Result<PathBuf> {
+    environment.find_program("tmux").ok_or_else(|| {
+        Error::usage(format!("the executor {} needs tmux, which was not found", executor.name))
+            .hint("install tmux 3.2 or newer")
+    })
+}
+
+/// Those of a terminal program, compiled.
+pub struct Patterns {
+    pub prompt: Option<Regex>,
+    pub finish: Option<Regex>,
+}
+
+impl Patterns {
+    pub fn of(executor: &Executor) -> Result<Self> {
+        let compile = |key: &str, pattern: &Option<String>| {
+            let refuse =
+                |fault: &str| Error::usage(format!("`{key}` under [executors.{}] {fault}", executor.name));
+            match pattern
+                .as_ref()
+                .map(|pattern| RegexBuilder::new(pattern).multi_line(true).build())
+                .transpose()
+            {
+                Err(error) => Err(refuse(&format!("is not a regular expression: {error}"))),
+                Ok(Some(pattern)) if pattern.is_match("") => Err(refuse("matches an empty line")
+                    .hint("put a backslash before a sign that stands for itself, as in '\\$ $'")),
+                Ok(pattern) => Ok(pattern),
+            }
+        };
+        let terminal = &executor.terminal;
+        Ok(Self {
+            prompt: compile("prompt", &terminal.prompt)?,
+            finish: compile("finish", &terminal.finish)?,
+        })
+    }
 }
 
 impl Runtime {

@@ -2,7 +2,7 @@
 
 use subcontract_config::Role;
 use subcontract_core::budget::Account;
-use subcontract_core::{Contract, Error, Executor, ExecutorKind, Limits, Result, Tool, ToolDefinition};
+use subcontract_core::{Contract, Error, Executor, Limits, Result, Tool, ToolDefinition};
 
 use crate::Terms;
 use crate::catalog::Catalog;
@@ -33,6 +33,10 @@ pub(crate) fn choose(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Resu
     if let Some(executor) = &executor {
         let first = executor.terminal.prefix.iter().chain(&executor.command).next();
         crate::executor::find_program(&catalog.environment, executor, first.map_or("", String::as_str))?;
+        if executor.is_terminal() {
+            crate::executor::find_tmux(&catalog.environment, executor)?;
+            crate::executor::Patterns::of(executor)?;
+        }
     }
     Ok(executor)
 }
@@ -74,13 +78,15 @@ pub(crate) fn check(
     let (authority, own_tools) = (&contract.authority, "it has its own tools");
     let needed = [Tool::Read, Tool::Grep, Tool::Glob, Tool::Bash, Tool::Edit, Tool::Write];
     let needed = &needed[..if authority.read_only { 4 } else { 6 }];
+    let has_context = !terms.context.is_empty() || !terms.context_files.is_empty();
     let unkept = [
         (terms.tools.is_some() || terms.toolset.is_some(), "a tool list", own_tools),
         (!needed.iter().all(|tool| authority.tools.contains(tool)), "a denial of tools", own_tools),
         (contract.team.flow.is_some(), "a flow", "it has no `phase` tool"),
         (contract.team.council.is_some(), "a seat in a council", "it has no `send` tool"),
         (terms.effort.is_some() && !is_child, "an effort", "it chooses its own"),
-        (executor.needs_model && executor.kind == ExecutorKind::Terminal, "a model", "it chooses its own"),
+        (executor.needs_model && executor.is_terminal(), "a model", "it chooses its own"),
+        (has_context && executor.is_terminal(), "context", "only the prompt is typed at it"),
     ];
     if let Some((_, term, reason)) = unkept.into_iter().find(|(is_asked, ..)| *is_asked) {
         return Err(refusal(executor, term, reason));
@@ -88,7 +94,12 @@ pub(crate) fn check(
     if terms.effort.is_some() {
         warnings.push(format!("the effort was left out: {} chooses its own", executor.name));
     }
-    if role.is_some_and(|role| role.tools.is_some() && role.source != "built-in") {
+    if executor.is_terminal() && role.is_some_and(|role| role.source != "built-in") {
+        warnings.push(format!(
+            "the role's prompt and tool list were left out: only the prompt is typed at {}",
+            executor.name
+        ));
+    } else if role.is_some_and(|role| role.tools.is_some() && role.source != "built-in") {
         warnings
             .push(format!("the role's tool list binds {} only where it asks for permission", executor.name));
     }

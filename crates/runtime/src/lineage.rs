@@ -289,13 +289,14 @@ impl Runtime {
     ) -> Result<Further> {
         let (id, mut further) =
             (agent.id, self.prepare_further(agent, self.contract(&agent.contract).await?).await?);
-        let prompt = self.hand_back(&mut further, present, marked, paths).await?;
+        let (mut preamble, mut prompt) =
+            (String::new(), self.hand_back(&mut further, present, marked, paths).await?);
+        // A prompt would be typed at a terminal program, and these words are not the caller's.
+        if further.contract.executor.as_ref().is_some_and(|executor| executor.is_terminal()) {
+            std::mem::swap(&mut preamble, &mut prompt);
+        }
         let max_steps = self.store.read(move |tx| tx.account(id)).await?.limits.max_steps;
-        further.push(Entry::Assigned {
-            preamble: String::new(),
-            prompt,
-            limits: Limits { max_steps, ..Limits::default() },
-        });
+        further.push(Entry::Assigned { preamble, prompt, limits: Limits { max_steps, ..Limits::default() } });
         Ok(further)
     }
 

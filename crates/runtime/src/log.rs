@@ -55,6 +55,10 @@ pub enum Happening {
         text: String,
     },
     Call(CallSummary),
+    /// A terminal program's turn begins. This shell command shows its screen.
+    Terminal {
+        attach: String,
+    },
     Child {
         child: Id,
     },
@@ -194,6 +198,7 @@ impl Log {
                 }
             }
             Entry::Observed(Observation::Said { text }) => Happening::Said { text },
+            Entry::Observed(Observation::Shown { attach }) => Happening::Terminal { attach },
             Entry::Observed(Observation::Called { id, tool, arguments }) => {
                 Happening::Call(CallSummary { id, tool, arguments })
             }

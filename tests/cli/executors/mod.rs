@@ -2,4 +2,5 @@ mod acp;
 mod login;
 mod real;
 mod scripted;
+mod terminal;
 mod terms;

@@ -25,7 +25,6 @@ use crate::home::PrivateHome;
 
 /// A first start may download parts of the program.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
-const TOKEN_CHECKS: Duration = Duration::from_millis(500);
 
 pub struct Acp;
 
@@ -36,7 +35,6 @@ struct Session {
     remembers: bool,
     /// What the program last said that the session has cost.
     cost: Money,
-    secrets: Vec<String>,
     warnings: Vec<String>,
 }
 
@@ -98,15 +96,8 @@ async fn begin(
             .map(|new| (new.session_id, new.config_options))?,
     };
     let cost = if remembers { launch.session_cost } else { Money(0) };
-    let mut session = Session {
-        connection,
-        home: Arc::clone(home),
-        id,
-        remembers,
-        cost,
-        secrets: Vec::new(),
-        warnings: Vec::new(),
-    };
+    let mut session =
+        Session { connection, home: Arc::clone(home), id, remembers, cost, warnings: Vec::new() };
     session.choose_model(executor_of(launch), &options.unwrap_or_default()).await.map(|()| session)
 }
 
@@ -147,25 +138,16 @@ impl Session {
         Ok(())
     }
 
-    async fn share_tokens(&mut self, link: &Link) -> Result<()> {
-        for secret in self.home.share_tokens()? {
-            if !self.secrets.contains(&secret) {
-                self.secrets.push(secret.clone());
-                link.updates.send(Update::Secret(secret)).await.ok();
-            }
-        }
-        Ok(())
-    }
-
     async fn take_turn(&mut self, text: String, mut link: Link) -> Result<TurnEnd> {
-        self.share_tokens(&link).await?;
+        let (home, updates) = (Arc::clone(&self.home), link.updates.clone());
+        home.report_tokens(&updates).await?;
         for warning in std::mem::take(&mut self.warnings) {
             link.updates.send(Update::Warning(warning)).await.ok();
         }
         let (peer, mut turn) = (self.connection.peer.clone(), Turn::new(link.updates.clone()));
         let request = PromptRequest::new(self.id.clone(), vec![ContentBlock::Text(TextContent::new(text))]);
         let mut answer = std::pin::pin!(peer.send_request(request).block_task());
-        let (mut token_checks, mut is_stopping) = (tokio::time::interval(TOKEN_CHECKS), false);
+        let (mut sharing, mut is_stopping) = (Box::pin(home.keep_sharing_tokens(&updates)), false);
         let answer = loop {
             tokio::select! {
                 biased;
@@ -173,15 +155,16 @@ impl Session {
                     is_stopping = true;
                     peer.send_notification(CancelNotification::new(self.id.clone())).ok();
                 }
-                _ = token_checks.tick() => self.share_tokens(&link).await?,
+                error = &mut sharing => return Err(error),
                 Some(incoming) = self.connection.incoming.recv() => turn.take(incoming, &mut self.cost).await,
                 answer = &mut answer => break answer,
             }
         };
+        drop(sharing);
         while let Ok(incoming) = self.connection.incoming.try_recv() {
             turn.take(incoming, &mut self.cost).await;
         }
-        self.share_tokens(&link).await?;
+        home.report_tokens(&updates).await?;
         match answer {
             Ok(response) => Ok(turn.end(response).await),
             Err(error) => {

@@ -1,6 +1,6 @@
 //! What another program is told at the start of a turn.
 
-use subcontract_core::{Contract, Entry, ExecutorKind, text};
+use subcontract_core::{Contract, Entry, text};
 use subcontract_store::Record;
 
 use super::transcript::opening;
@@ -29,12 +29,9 @@ pub(super) fn briefing(contract: &Contract, records: &[Record], is_blank: bool) 
             _ => {}
         }
     }
-    // What is typed at a terminal may be a command, so it gets only what the caller wrote.
-    let is_terminal =
-        contract.executor.as_ref().is_some_and(|executor| executor.kind == ExecutorKind::Terminal);
     let mut parts = Vec::new();
     let is_first = earlier.is_empty() && turns == 1;
-    if (is_blank || is_first) && !is_terminal {
+    if is_blank || is_first {
         parts.push(contract.system.clone());
         let recap = format!(
             "<earlier_conversation>\n{}\n</earlier_conversation>",
@@ -42,9 +39,9 @@ pub(super) fn briefing(contract: &Contract, records: &[Record], is_blank: bool) 
         );
         parts.extend((!earlier.is_empty()).then_some(recap));
     }
-    parts.extend((turns > 1 && !is_terminal).then(|| INTERRUPTED.to_owned()));
+    parts.extend((turns > 1).then(|| INTERRUPTED.to_owned()));
     parts.append(&mut unanswered);
-    if let Some(schema) = contract.schema.as_ref().filter(|_| !is_terminal) {
+    if let Some(schema) = &contract.schema {
         parts.push(format!("Your last message must be only JSON that meets this JSON Schema:\n{schema}"));
     }
     parts.join("\n\n")

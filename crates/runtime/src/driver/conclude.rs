@@ -40,6 +40,12 @@ impl Driver {
     }
 
     pub(super) fn reject(&mut self, reason: Reason, problem: &str, advice: &str) -> Option<Outcome> {
+        if self.is_terminal() {
+            // What we would say to it might run as a command.
+            let advice =
+                "A terminal program is not asked to mend that: say what to type with `subcontract continue`.";
+            return Some(Outcome::failed(reason, format!("{problem}\n{advice}")));
+        }
         let rejected = self.journal.state.reject(reason, problem, advice).map(|entry| self.record(entry));
         rejected.map(|()| self.reopen_writing_phase()).err()
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use subcontract_core::{
     Entry, Error, Id, Observation, Outcome, Purpose, Reason, Reply, Result, Stop, Tool, Usage, text,
 };
-use subcontract_store::Answer;
+use subcontract_store::{Answer, Record};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
@@ -16,6 +16,7 @@ use super::Driver;
 use super::briefing::briefing;
 use super::journal::Commit;
 use super::shell::UNSANDBOXED;
+use super::typing::Typing;
 use crate::executor::{Conversation, Launch, Link, Permission, TurnEnd, Update};
 use crate::runtime::locked;
 use crate::schema;
@@ -36,10 +37,19 @@ fn hold_to_budget(commit: &mut Commit) -> Result<Option<Duration>> {
 }
 
 impl Driver {
+    pub(super) fn is_terminal(&self) -> bool {
+        self.contract.executor.as_ref().is_some_and(|executor| executor.is_terminal())
+    }
+
     pub(super) async fn external_turn(&mut self) -> Result<Option<Outcome>> {
         self.commit_with(hold_to_budget).await?;
         if self.control.halt.is_some() {
             return Ok(None);
+        }
+        if self.is_terminal()
+            && let Some(obstacle) = Typing::after(&self.journal.records().await?).obstacle()
+        {
+            return Ok(Some(obstacle));
         }
         let is_new = self.conversation.is_none();
         if is_new && let Some(denial) = self.connect().await? {
@@ -59,9 +69,15 @@ impl Driver {
         let Some(mut conversation) = self.conversation.take_if(|_| self.control.halt.is_none()) else {
             return Ok(None);
         };
-        let prompt =
-            briefing(&self.contract, &self.journal.records().await?, is_new && !conversation.remembers());
-        let end = self.attend(&mut *conversation, prompt, time_left).await;
+        let records = self.journal.records().await?;
+        let end = match self.is_terminal() {
+            true => self.type_at(&mut *conversation, &records, time_left).await,
+            false => {
+                let prompt = briefing(&self.contract, &records, is_new && !conversation.remembers());
+                self.attend(&mut *conversation, prompt, time_left).await
+            }
+        };
+        drop(records);
         self.conversation = Some(conversation);
         match end {
             Ok(TurnEnd { stop: Some(stop), text, usage }) => self.take_answer(stop, text, usage).await,
@@ -71,6 +87,25 @@ impl Driver {
                 Ok(self.control.halt.is_none().then(stopped))
             }
             Err(error) => self.fail_turn(error),
+        }
+    }
+
+    /// The last of `records` asks for the turn.
+    async fn type_at(
+        &mut self,
+        conversation: &mut dyn Conversation,
+        records: &[Record],
+        time_left: Option<Duration>,
+    ) -> Result<TurnEnd> {
+        let due = Typing::after(&records[..records.len() - 1]);
+        if due.has_other_mail {
+            self.record(Entry::Warned {
+                text: "a message from another agent was not typed at the terminal".into(),
+            });
+        }
+        match due.text() {
+            Some(text) => self.attend(conversation, text, time_left).await,
+            None => Ok(TurnEnd { stop: Some(Stop::End), text: due.last_answer, usage: Usage::default() }),
         }
     }
 
@@ -133,9 +168,14 @@ impl Driver {
             }
         };
         if had_begun && !conversation.remembers() {
-            let text = format!(
-                "{name} could not load its earlier conversation, so it began a new one, with its files"
-            );
+            let text = match self.is_terminal() {
+                true => {
+                    format!("{name} was started anew, with its files and nothing else of the earlier turns")
+                }
+                false => format!(
+                    "{name} could not load its earlier conversation, so it began a new one, with its files"
+                ),
+            };
             self.record(Entry::Warned { text });
         }
         if self.as_parent().await?.accounts.iter().any(|account| account.given.max_cost.is_some()) {
@@ -262,12 +302,19 @@ impl Driver {
             Some(Err(problem)) => self.reject(Reason::Schema, &problem, "Answer again, with only the JSON."),
             None => None,
         };
-        self.commit().await.map(|()| outcome)
+        // Concluding ends the program, and a terminal program would forget what a message builds on.
+        let goes_on = self.is_terminal() && outcome.is_none();
+        self.commit_with(move |commit| {
+            Ok(goes_on && commit.halt.is_none() && commit.deliver_urgent_mail()?)
+        })
+        .await?;
+        Ok(outcome)
     }
 
     fn bounded(&self, observation: Observation) -> Observation {
         let clean = |text: &str| text::clip(&self.without_keys(text), MAX_OBSERVED_BYTES).into_owned();
         match observation {
+            Observation::Shown { .. } => observation,
             Observation::Said { text } => Observation::Said { text: clean(&text) },
             Observation::Called { id, tool, arguments } => {
                 let arguments = clean(&arguments.to_string());

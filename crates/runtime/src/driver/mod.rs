@@ -20,6 +20,7 @@ mod run;
 mod shell;
 mod talk;
 mod transcript;
+mod typing;
 mod waiting;
 
 use std::panic::AssertUnwindSafe;

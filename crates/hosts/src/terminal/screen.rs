@@ -1,0 +1,95 @@
+//! What a screen shows, and whether that means that the program is done.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+/// What the prompts of shells and interpreters end in.
+const PROMPT_SIGNS: [char; 5] = ['$', '#', '%', '>', '❯'];
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Screen {
+    /// The scrollback and the screen, with wrapped lines joined and no blanks at the ends of lines.
+    pub text: String,
+    pub cursor_row: String,
+    /// Nothing is shown below the cursor.
+    pub is_cursor_last: bool,
+    /// The program draws anywhere, as an editor does.
+    pub is_full_screen: bool,
+    /// The scrollback is full.
+    pub may_be_cut: bool,
+    pub title: String,
+}
+
+impl Screen {
+    /// A pattern for the prompt that this seems to show. Only its end counts, since a shell's names its folder.
+    pub fn guess_prompt(&self) -> Option<Regex> {
+        let sign = self.cursor_row.chars().last().filter(|sign| PROMPT_SIGNS.contains(sign))?;
+        let signs = &self.cursor_row[self.cursor_row.trim_end_matches(sign).len()..];
+        // So that `50%` and a bar of `#` are not taken for it.
+        let before = if sign == '%' { r"[^\d]" } else { &format!("[^{}]", regex::escape(&sign.to_string())) };
+        let pattern = Regex::new(&format!("(^|{before}){}$", regex::escape(signs))).ok();
+        pattern.filter(|_| self.is_cursor_last && !self.is_full_screen)
+    }
+
+    pub fn shows_prompt(&self, prompt: &Regex) -> bool {
+        // A capture does not tell whether a blank follows.
+        [self.cursor_row.clone(), format!("{} ", self.cursor_row)]
+            .iter()
+            .any(|row| prompt.find_iter(row).any(|found| found.end() >= self.cursor_row.len()))
+    }
+
+    /// The lines that `earlier` did not have.
+    pub fn since(&self, earlier: &Self) -> String {
+        let mut old = Vec::from_iter(earlier.text.lines());
+        let lines = self.text.lines();
+        let new = match self.is_full_screen {
+            true => {
+                let is_new =
+                    |line: &&str| old.iter().position(|old| old == line).map(|at| old.remove(at)).is_none();
+                Vec::from_iter(lines.filter(is_new))
+            }
+            false => {
+                let shared = lines.clone().zip(old).take_while(|(line, old)| line == old).count();
+                Vec::from_iter(lines.skip(shared))
+            }
+        };
+        new.join("\n")
+    }
+}
+
+/// Whether `pattern` is found in `shown`, other than in an echo of `typed`.
+pub(super) fn has_printed(pattern: &Regex, shown: &str, typed: &str) -> bool {
+    let mut found = pattern.find_iter(shown).peekable();
+    if found.peek().is_none() {
+        return false;
+    }
+    let echoes = echoes(shown, typed);
+    found.any(|found| {
+        let end = found.start() + found.as_str().trim_end_matches(is_layout).len();
+        !echoes.iter().any(|echo| echo.start < end && end <= echo.end)
+    })
+}
+
+/// Programs wrap what they echo, and draw boxes around it.
+fn is_layout(letter: char) -> bool {
+    letter.is_whitespace() || letter.is_control() || ('\u{2500}'..='\u{259f}').contains(&letter)
+}
+
+/// Wherever the whole text stands, and where each of its lines first does, since prompts may part them.
+fn echoes(shown: &str, typed: &str) -> Vec<Range<usize>> {
+    let bare = |text: &str| text.replace(is_layout, "");
+    let letters = shown.char_indices().filter(|(_, letter)| !is_layout(*letter));
+    let places = Vec::from_iter(letters.flat_map(|(at, letter)| at..at + letter.len_utf8()));
+    let (shown, whole) = (bare(shown), bare(typed));
+    let mut echoes = Vec::from_iter(shown.match_indices(&whole).map(|(at, _)| at..at + whole.len()));
+    let mut from = 0;
+    for line in typed.lines().map(bare) {
+        if let Some(start) = shown[from..].find(&line).map(|at| from + at) {
+            from = start + line.len();
+            echoes.push(start..from);
+        }
+    }
+    echoes.retain(|echo| !echo.is_empty());
+    echoes.into_iter().map(|echo| places[echo.start]..places[echo.end - 1] + 1).collect()
+}
