@@ -13,7 +13,7 @@ target/schemathesis/bin/pip install --quiet 'schemathesis==4.32.5'
 (
     cd crates/script && npm ci --no-audit --no-fund
     scripts=$PWD
-    cd ../server/src/web
+    cd ../server/src/web || exit
     "$scripts/node_modules/.bin/eslint" --config "$scripts/eslint.config.js" --max-warnings 0 .
     "$scripts/node_modules/.bin/tsc" -p .
 )
