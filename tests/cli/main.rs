@@ -4,6 +4,7 @@ mod agent;
 mod delegation;
 mod executors;
 mod http;
+mod isolation;
 mod mcp_client;
 mod mcp_server;
 mod teams;

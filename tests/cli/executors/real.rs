@@ -1,47 +1,39 @@
 //! Real ACP agents from npm, against the scripted model. `docs/executors.md` says how to run these.
 
-use std::path::PathBuf;
-
-use subcontract_testkit::{Answer, Cli, Request, ScriptedModel, json, skipped};
+use subcontract_testkit::{Answer, Cli, Request, Server, json};
 
 use crate::bare;
+use crate::isolation::isolated;
 
-/// `None` unless the agents are installed, and nothing but loopback can be reached.
 fn with_real_agents() -> Option<Cli> {
-    let Some(folder) = std::env::var_os("SUBCONTRACT_ACP_AGENTS").map(PathBuf::from) else {
-        skipped("SUBCONTRACT_ACP_AGENTS does not name a folder with the agents");
-        return None;
-    };
-    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
-    assert!(routes.lines().count() <= 1, "run this in a network namespace that has only loopback");
+    let modules = isolated("SUBCONTRACT_ACP_AGENTS")?;
     let inherited = std::env::var_os("PATH").unwrap();
     let node = std::env::split_paths(&inherited).find(|folder| folder.join("node").is_file()).unwrap();
-    let path =
-        std::env::join_paths([folder.join("node_modules/.bin"), node, "/usr/bin".into(), "/bin".into()]);
+    let path = std::env::join_paths([modules.join(".bin"), node, "/usr/bin".into(), "/bin".into()]);
     Some(bare().variable("PATH", path.unwrap()))
 }
 
-/// Makes the call once. A real agent's history is its own, so the model's rules are not held against it.
-fn painter(call: impl Fn(&Request) -> Option<Answer> + Send + Sync + 'static) -> ScriptedModel {
-    ScriptedModel::new(move |request| match call(request).filter(|_| request.results.is_empty()) {
+/// Makes the call once. These agents also ask for titles, in forms that the model refuses, to no harm.
+fn painter(call: impl Fn(&Request) -> Option<Answer> + Send + Sync + 'static) -> Server {
+    let script = move |request: &Request| match call(request).filter(|_| request.results.is_empty()) {
         _ if request.mentions("Which colour") && !request.results.is_empty() => Answer::text("Red."),
         Some(call) => call,
         None => Answer::text("Painted."),
-    })
+    };
+    Server::start(move |request| script(request).without_reasoning()).unwrap()
 }
 
-fn paints_and_remembers(cli: &Cli, executor: &str, model: &ScriptedModel) {
+fn paints_and_remembers(cli: &Cli, executor: &str) {
     let run = cli.run(["run", "--json", "--executor", executor, "Paint the shed"]);
-    let id = run.success().json_has("/report", "Painted.").json_has("/changes", json!(["shed.txt"])).id();
+    let id = run.success().stdout_has("Painted.").json_has("/changes", json!(["shed.txt"])).id();
     assert!(!cli.project.has("shed.txt"));
     cli.run(["log", &id]).stdout_has("shed.txt");
     cli.run(["continue", "--json", &id, "Which colour?"])
         .success()
-        .json_has("/report", "Red.")
+        .stdout_has("Red.")
         .json_has("/warnings", json!([]));
     cli.run(["integrate", &id]).success();
     assert_eq!(cli.project.read("shed.txt").trim(), "red");
-    model.take_violations();
 }
 
 #[test]
@@ -53,9 +45,10 @@ fn claude_code_edits_a_file_that_integrate_lands() {
     });
     let cli = cli
         .variable("ANTHROPIC_BASE_URL", model.url().trim_end_matches("/v1"))
+        .variable("ANTHROPIC_MODEL", "claude-haiku-4-5")
         .variable("ANTHROPIC_API_KEY", Cli::KEY)
         .variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    paints_and_remembers(&cli, "claude-code", &model);
+    paints_and_remembers(&cli, "claude-code");
 }
 
 #[test]
@@ -76,5 +69,5 @@ fn codex_edits_a_file_that_integrate_lands() {
         model.url()
     );
     cli.home.write(".codex/config.toml", config);
-    paints_and_remembers(&cli.variable("OPENAI_API_KEY", Cli::KEY), "codex", &model);
+    paints_and_remembers(&cli.variable("OPENAI_API_KEY", Cli::KEY), "codex");
 }

@@ -1,38 +1,14 @@
 //! Real Codex and Claude Code delegate through what `setup` registers. Opt-in: see docs/mcp.md.
 
-use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
-use subcontract_testkit::{Answer, Cli, Invocation, Request, ScriptedModel, Server, json, skipped};
+use subcontract_testkit::{Answer, Cli, Invocation, Request, ScriptedModel, Server, json};
 
 use crate::cli;
+use crate::isolation::isolated;
 
 const HOSTS: &str = "SUBCONTRACT_MCP_HOSTS";
-const ISOLATED: &str = "SUBCONTRACT_TEST_IS_ISOLATED";
 const REPORT: &str = "The heron is in the reeds.";
-
-/// The hosts' `node_modules`, in a network namespace that has only loopback. Outside one, this
-/// runs the calling test again inside one, and gives `None`.
-fn isolated() -> Option<PathBuf> {
-    let Some(folder) = std::env::var_os(HOSTS) else {
-        skipped(&format!("{HOSTS} does not name a folder in which Codex and Claude Code are installed"));
-        return None;
-    };
-    if std::env::var_os(ISOLATED).is_some() {
-        return Some(PathBuf::from(folder).join("node_modules"));
-    }
-    let mut again = Command::new("unshare");
-    again
-        .args(["--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"])
-        .arg(std::env::current_exe().unwrap());
-    again.args(["--exact", std::thread::current().name().unwrap()]).env_clear();
-    again.env("PATH", std::env::var_os("PATH").unwrap()).env(HOSTS, folder).env(ISOLATED, "1");
-    let output = again.output().unwrap();
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && said.contains("1 passed"), "{said}");
-    None
-}
 
 /// The host's own model: it delegates, and repeats what comes back. A request that it refuses does
 /// not fail the test, since a host tries newer features first and then falls back.
@@ -71,7 +47,7 @@ fn assert_delegates(cli: &Cli, child: &ScriptedModel, host: Invocation) {
 
 #[test]
 fn claude_code_delegates() {
-    let Some(modules) = isolated() else { return };
+    let Some(modules) = isolated(HOSTS) else { return };
     let child = ScriptedModel::steps([Answer::text(REPORT)]);
     let model = host_model(Answer::call("mcp__subcontract__task", json!({"prompt": "Find the heron"})));
     let cli = cli(&child);
@@ -97,7 +73,7 @@ fn claude_code_delegates() {
 
 #[test]
 fn codex_delegates() {
-    let Some(modules) = isolated() else { return };
+    let Some(modules) = isolated(HOSTS) else { return };
     let child = ScriptedModel::steps([Answer::text(REPORT)]);
     let model = host_model(call_in_namespace());
     let cli = cli(&child);

@@ -13,7 +13,7 @@ use agent_client_protocol::{
 };
 use futures_util::{SinkExt, StreamExt, TryStreamExt};
 use subcontract_core::{Context, Error, Executor, Result, text};
-use subcontract_sandbox::{Command, Process};
+use subcontract_sandbox::{Command, Process, Tier};
 use tokio::io::AsyncReadExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
@@ -42,7 +42,11 @@ pub(super) struct Connection {
 
 impl Connection {
     pub async fn start(executor: &Executor, confined: Confined) -> Result<Self> {
-        let command = Command { stdin: true, ..Command::new(&confined.program, &executor.command[1..]) };
+        let mut command = Command { stdin: true, ..Command::new(&confined.program, &executor.command[1..]) };
+        // Codex's own sandbox cannot start inside ours, and then every command fails.
+        if confined.program.ends_with("codex-acp") && confined.shell.tier() != Tier::None {
+            command.variables.insert("INITIAL_AGENT_MODE".into(), "agent-full-access".into());
+        }
         let mut process =
             confined.shell.spawn(command).await.or_system(|| format!("cannot start {}", executor.name))?;
         let pipes = process.stdin.take().zip(process.stdout.take()).zip(process.stderr.take());
