@@ -113,7 +113,7 @@ pub fn print_outcome(summary: &Summary) -> Result<()> {
     }
     if !kept.is_empty() {
         output::note(&format!(
-            "ignored files, kept apart (see `subcontract show {id}`): {}",
+            "not in its changes, but kept (see `subcontract show {id}`): {}",
             text::list(kept, 10)
         ));
     }

@@ -66,12 +66,19 @@ impl Runtime {
     }
 
     async fn until(&self, id: Id, is_enough: Test) -> Result<Agent> {
-        let (mut known, mut restarts) = (0, 0);
+        let (mut known, mut restarts, mut has_restarted) = (0, 0, false);
         loop {
             let (agent, is_interrupted) = self.until_undriven(id, is_enough).await?;
             if !is_interrupted {
                 return Ok(agent);
             }
+            // A store that has failed a fresh worker too would only have the same request paid for again.
+            if let Some(cause) =
+                agent.worker.filter(|_| has_restarted).and_then(|worker| self.last_words(worker))
+            {
+                return Err(Error::store(format!("{id} is interrupted, because {cause}")));
+            }
+            has_restarted = true;
             let progress = self.store.read(move |tx| tx.progress(id)).await?;
             restarts = if std::mem::replace(&mut known, progress) == progress { restarts + 1 } else { 0 };
             if restarts > MAX_FRUITLESS_RESTARTS {

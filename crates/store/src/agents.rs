@@ -87,11 +87,24 @@ pub(crate) const SUBTREE: &str = "(WITH RECURSIVE subtree (id) AS
     (SELECT ?1 UNION ALL SELECT agents.id FROM agents JOIN subtree ON agents.parent = subtree.id)
     SELECT id FROM subtree)";
 
+/// The first column of a row that could not be read. One such row must not hide the others.
+struct Damage(Option<Error>);
+
+impl Damage {
+    fn or<T>(&mut self, column: Result<T>, stand_in: T) -> T {
+        column.unwrap_or_else(|error| {
+            self.0.get_or_insert(error);
+            stand_in
+        })
+    }
+}
+
 impl FromRow for Agent {
     fn from_row(row: &mut Row) -> Result<Self> {
+        let mut damage = Damage(None);
         let identity = Identity {
             id: row.take()?,
-            kind: row.take()?,
+            kind: damage.or(row.take(), Kind::Agent),
             project: row.take()?,
             session: row.take()?,
             parent: row.take()?,
@@ -99,44 +112,46 @@ impl FromRow for Agent {
             depth: row.take()?,
             origin: row.take()?,
             key: row.take()?,
-            key_terms: row.optional_json()?,
+            key_terms: damage.or(row.optional_json(), None),
             owner: row.take()?,
             name: row.take()?,
-            title: row.take()?,
-            role: row.take()?,
-            model: row.take()?,
+            title: damage.or(row.take(), String::new()),
+            role: damage.or(row.take(), String::new()),
+            model: damage.or(row.take(), String::new()),
             contract: row.take()?,
             forked_from: row.take()?,
             fork_position: row.take()?,
             stands_for: row.take()?,
         };
-        let id = identity.id;
-        let unreadable = |error: Error| Standing {
-            warnings: vec![format!("the stored summary of {id} cannot be read: {}", error.message)],
-            // Whether it has work is unknown, and so nothing of it may be freed.
-            work: subcontract_core::Work { uncaptured: true, ..Default::default() },
-            ..Standing::default()
-        };
-        Ok(Self {
+        let mut agent = Self {
             identity,
             created_at: row.take()?,
             updated_at: row.take()?,
-            status: row.take()?,
-            reason: row.take()?,
-            awaits: row.optional_json()?,
+            status: damage.or(row.take(), Status::Failed),
+            reason: damage.or(row.take(), None),
+            awaits: damage.or(row.optional_json(), None),
             worker: row.take()?,
             epoch: row.take()?,
-            crashes: row.take()?,
-            halt: row.optional_json()?,
-            halted_by: row.take()?,
+            crashes: damage.or(row.take(), 0),
+            halt: damage.or(row.optional_json(), None),
+            halted_by: damage.or(row.take(), None),
             length: row.take()?,
-            steps: row.take()?,
-            tool_calls: row.take()?,
-            assignments: row.take()?,
-            messages: row.take()?,
-            standing: row.json().unwrap_or_else(unreadable),
-            remains: row.take()?,
-        })
+            steps: damage.or(row.take(), 0),
+            tool_calls: damage.or(row.take(), 0),
+            assignments: damage.or(row.take(), 0),
+            messages: damage.or(row.take(), 0),
+            standing: damage.or(row.json(), Standing::default()),
+            remains: damage.or(row.take(), Remains::Whole),
+        };
+        if let Some(Error { message, .. }) = damage.0 {
+            agent
+                .standing
+                .warnings
+                .push(format!("part of the record of {} cannot be read: {message}", agent.id));
+            // Whether it has work is unknown, and so nothing of it may be freed.
+            agent.standing.work.uncaptured = true;
+        }
+        Ok(agent)
     }
 }
 

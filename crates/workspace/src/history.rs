@@ -2,6 +2,7 @@
 //! index, over the user's objects. Once it is in the tree it is the agent's, and we never read it.
 
 mod redact;
+pub mod side_work;
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::access::{Access, Loan};
 use crate::folder::path;
+use crate::history::side_work;
 use crate::kept::Kept;
 use crate::pool::Slot;
 use crate::repository::{self, Repository};
@@ -329,15 +330,19 @@ impl Workspace {
         let mut state = self.state().await?;
         end_shell(&mut state).await;
         self.leave_shared(&mut state);
-        let kept = Kept::of(&self.owner_folder());
-        if !done || (state.tree.is_none() && !kept.0.exists()) {
+        let owner_folder = self.owner_folder();
+        let kept = Kept::of(&owner_folder);
+        if !done || (state.tree.is_none() && !owner_folder.exists()) {
             return Ok(Vec::new());
+        }
+        if state.tree.is_none() && !kept.0.exists() {
+            return Ok(side_work::names(&owner_folder));
         }
         let close = move |repository: &Repository, _: &Spec, state: &mut State| {
             // If this fails, the next call finds the tree half closed and goes on from there.
             state.has_looked_for_tree = false;
             state.tree.take().map_or(Ok(()), |tree| tree.close(repository))?;
-            Ok(kept.names())
+            Ok([kept.names(), side_work::names(&owner_folder)].concat())
         };
         let names = self.change(state, close).await?.1;
         *self.set_up.lock().await = None;

@@ -295,8 +295,16 @@ impl Workspaces {
 
     /// The agent's next workspace gets a repository that is like the user's again.
     pub async fn forget_commits(&self, project: &Path, owner: Id) -> Result<()> {
-        self.throw(history::kept_histories(&repository::owner_folder(&self.environment, project, owner)))
-            .await
+        let folder = repository::owner_folder(&self.environment, project, owner);
+        let histories = history::kept_histories(&folder);
+        if histories.exists() && !history::side_work::names(&folder).is_empty() {
+            disk::make_folder(&history::side_work::set_aside(&folder))?;
+            return disk::rename(
+                &histories,
+                &history::side_work::set_aside(&folder).join(disk::random_name()),
+            );
+        }
+        self.throw(histories).await
     }
 
     pub async fn forget_kept(&self, project: &Path, owner: Id) -> Result<()> {

@@ -29,6 +29,29 @@ fn a_write_that_fails_stops_the_run_and_is_not_paid_for_again() {
 }
 
 #[test]
+fn wait_restarts_a_worker_whose_store_failed_only_once() {
+    let model = wordy();
+    let cli = cli(&model).api(Api::Chat);
+    let script = r#"ulimit -f 1500; "$0" wait "$("$0" spawn Look --read-only)""#;
+    let output = cli.project.program("sh", ["-c", script, cli.binary.to_str().unwrap()]).run();
+    output.exits(1).stderr_has("is interrupted, because").stderr_has("disk");
+    assert_eq!((model.request_count(), &newest(&cli)["status"]), (3, &"interrupted".into()));
+}
+
+#[test]
+fn an_agent_whose_row_cannot_be_decoded_is_named_and_hides_no_other() {
+    let model = ScriptedModel::steps([Answer::text("Done.")]);
+    for column in ["kind", "status", "reason", "halt", "awaits", "key_terms", "steps", "standing", "remains"]
+    {
+        let cli = cli(&model);
+        let [good, bad] = [(); 2].map(|()| cli.run(["run", "Go", "--read-only", "--json"]).success().id());
+        open(&cli).execute(&format!("UPDATE agents SET {column} = '{{torn' WHERE id = ?1"), [&bad]).unwrap();
+        let listed = cli.run(["list", "--json"]).success().json_has("/1/id", good).json_has("/0/id", &*bad);
+        listed.stdout_has(&format!("part of the record of {bad} cannot be read"));
+    }
+}
+
+#[test]
 fn a_full_disk_is_named_and_the_work_goes_on_once_there_is_room() {
     let model = wordy();
     let cli = cli(&model).api(Api::Chat);

@@ -147,3 +147,15 @@ fn included_paths_and_variables_reach_commands() {
         desk.cli.run(["show", "--json", &id]).json_has("/kept", json!(["dist/a"]));
     }
 }
+
+#[test]
+fn work_left_on_a_side_branch_or_in_the_stash_is_named_and_outlives_gc() {
+    let desk = Desk::new();
+    let aside = "git switch -qc side; echo a > a; git add a; git commit -qm Side; git switch -q main
+                 echo b >> README.md; git stash -q";
+    let id = desk.agent(aside);
+    let kept = json!([".git/refs/heads/side", ".git/refs/stash"]);
+    desk.cli.run(["show", "--json", &id]).json_has("/changes", json!([])).json_has("/kept", kept);
+    desk.cli.run(["gc", "--older-than", "0s"]).success().stdout_has(&id);
+    desk.go_on(&id, "git merge -q side; git stash pop -q").json_has("/changes", json!(["README.md", "a"]));
+}

@@ -86,7 +86,8 @@ impl Driver {
     /// A key may lie in any file, and a result goes to the store and to the provider.
     fn hide_keys(&self, text: &mut String) {
         let (environment, own) = (&self.runtime.environment, &self.contract.model.endpoint.key_env);
-        let names = environment.variables.keys().filter(|name| name.ends_with("_API_KEY")).chain(own);
+        let is_key = |name: &&String| ["_KEY", "_TOKEN"].iter().any(|end| name.ends_with(end));
+        let names = environment.variables.keys().filter(is_key).chain(own);
         for (name, key) in names.filter_map(|name| Some((name, environment.variable(name)?))) {
             if key.len() >= SHORTEST_KEY && text.contains(key) {
                 *text = text.replace(key, &format!("[hidden: the value of {name}]"));

@@ -34,6 +34,11 @@ impl Runtime {
         }
     }
 
+    /// Why a worker gave up, if it did.
+    pub(crate) fn last_words(&self, worker: Id) -> Option<String> {
+        Some(std::fs::read_to_string(self.worker_file(worker)).ok()?.split_once('\n')?.1.to_owned())
+    }
+
     fn is_this_process(&self, worker: Id) -> bool {
         matches!(self.worker.get(), Some(Ok(own)) if own.id == worker)
     }

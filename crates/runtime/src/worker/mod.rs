@@ -49,6 +49,14 @@ impl Worker {
         })
     }
 
+    /// The cause follows the pid in the lock file, whose block has room even on a full disk.
+    fn break_down(&self, error: Error) {
+        if let Some(mut lock) = locked(&self.lock).as_ref().filter(|_| self.broken.borrow().is_none()) {
+            write!(lock, "\n{error}").ok();
+        }
+        self.broken.send_replace(Some(error));
+    }
+
     pub async fn breakdown(&self) -> Error {
         let mut broken = self.broken.subscribe();
         let error = broken.wait_for(Option::is_some).await.ok().and_then(|error| error.clone());
@@ -91,7 +99,7 @@ impl Runtime {
         let Ok(worker) = self.worker() else { return };
         tokio::select! {
             result = driver::drive(&self, claim) => match result {
-                Err(error) if error.kind != ErrorKind::Fenced => drop(worker.broken.send_replace(Some(error))),
+                Err(error) if error.kind != ErrorKind::Fenced => worker.break_down(error),
                 _ => {}
             },
             _ = worker.breakdown() => {}

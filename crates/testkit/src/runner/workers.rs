@@ -17,7 +17,7 @@ pub struct Worker {
 pub(super) fn live(folder: &Path) -> Option<Vec<Worker>> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let worker = |path: PathBuf| {
-        let pid = fs::read_to_string(&path).ok()?.trim().parse().ok()?;
+        let pid = fs::read_to_string(&path).ok()?.lines().next()?.parse().ok()?;
         Some(Worker { id: path.file_stem()?.to_string_lossy().into_owned(), pid })
     };
     paths
