@@ -7,6 +7,7 @@ use subcontract_runtime::{Bounded, Caller};
 use subcontract_server::http::{Server, Token};
 use tokio::net::TcpListener;
 
+use super::mcp::WaitFlag;
 use crate::app::{App, Common};
 use crate::foreground::Foreground;
 use crate::output::{self, Exit};
@@ -30,6 +31,8 @@ pub struct Serve {
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
     #[command(flatten)]
+    wait: WaitFlag,
+    #[command(flatten)]
     terms: TermFlags,
 }
 
@@ -48,7 +51,7 @@ impl Serve {
         let address = listener.local_addr().or_system(|| "cannot tell the address")?;
         let token = given.clone().map_or_else(Token::random, Ok)?;
         announce(&app, address, &token, given.is_some())?;
-        let server = Server::new(projects, token, self.allow_host);
+        let server = Server::new(projects, token, self.allow_host, self.wait.longest());
         tokio::select! {
             served = server.run(listener) => served?,
             () = signals.signalled() => {}

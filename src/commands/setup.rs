@@ -6,6 +6,7 @@ use subcontract_hosts::setup::{Change, Host, Registration, plan};
 use subcontract_runtime::Bounded;
 
 use super::CommandLine;
+use super::mcp::WaitFlag;
 use crate::app::App;
 use crate::output::Exit;
 use crate::render;
@@ -24,6 +25,8 @@ pub struct Setup {
     /// Take it out again
     #[arg(long)]
     remove: bool,
+    #[command(flatten)]
+    wait: WaitFlag,
     #[command(flatten)]
     terms: TermFlags,
 }
@@ -61,12 +64,12 @@ impl Setup {
     }
 }
 
-/// The terms and the session of this command line, with paths that hold in any folder.
+/// The terms, the session and the wait of this command line, with paths that hold in any folder.
 fn terms_as_typed() -> Result<Vec<String>> {
     let line = CommandLine::command().get_matches();
     let (_, given) = line.subcommand().expect("this is a subcommand");
     let flags = TermFlags::augment_args(clap::Command::new("terms").arg(clap::arg!(--session <NAME>)));
-    let mut words = Vec::new();
+    let (flags, mut words) = (WaitFlag::augment_args(flags), Vec::new());
     for flag in flags.get_arguments() {
         let (id, long) = (flag.get_id().as_str(), flag.get_long().expect("every term is a flag"));
         if given.value_source(id) != Some(ValueSource::CommandLine) {

@@ -1,27 +1,32 @@
 //! Serving callers who may never exceed the terms and limits that a server was started with.
 
+mod reach;
+
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use subcontract_core::{Approvals, Authority, Error, Id, Kind, Limits, Result, Tool};
-use subcontract_store::Agent;
+use subcontract_store::Filter;
 
 use crate::caller::{Access, id_prefix, only};
 use crate::catalog::Catalog;
 use crate::resolve::{DELEGATING, Lineage, asked_outside, asked_tools, authority, refuse_widening};
 use crate::terms::{check_limits, checked_owner};
-use crate::{Brief, Caller, InboxItem, Integration, Place, Runtime, Terms, Workflow};
+use crate::{Brief, Caller, Collected, InboxItem, Integration, Place, Runtime, Terms, Workflow};
 
 const ONLY_NARROWS: &str = "only the person who starts the server can widen its terms";
 
 /// The runtime's calls that start, steer or land work, under a ceiling. New work inherits the
-/// ceiling's terms and may narrow them; work that was started under wider terms is out of reach.
+/// ceiling's terms and may narrow them; work that was started under wider terms cannot be steered.
 /// All of it goes to detached workers. Looking, waiting and stopping need no ceiling.
+/// Each call is that of the same name on [`Runtime`].
 #[derive(Clone)]
 pub struct Bounded {
     pub runtime: Runtime,
     pub caller: Caller,
     ceiling: Arc<Brief>,
+    can_approve: bool,
 }
 
 /// The ceiling, as the user's and the project's files make it at one moment.
@@ -40,7 +45,14 @@ impl Bounded {
         }
         check_limits(&ceiling.limits)?;
         ceiling.owner.as_deref().map(checked_owner).transpose()?;
-        Ok(Self { runtime, caller, ceiling: Arc::new(ceiling) })
+        Ok(Self { runtime, caller, ceiling: Arc::new(ceiling), can_approve: false })
+    }
+
+    /// For a caller who can also approve, and so stands for the person. An agent's network, work in place
+    /// and higher limits do not keep such a caller from steering it, unless the ceiling itself forbids them.
+    #[must_use]
+    pub fn for_approver(self) -> Self {
+        Self { can_approve: true, ..self }
     }
 
     pub fn ceiling(&self) -> &Brief {
@@ -123,13 +135,20 @@ impl Bounded {
         self.runtime.answer(&self.caller, item.id.as_str(), text).await
     }
 
+    /// The ceiling's check must pass on the merged files, whatever the agent's own did.
     pub async fn integrate(&self, id: &str, integration: &Integration) -> Result<Id> {
-        let (agent, bounds) = (self.reach(id, Access::Act).await?, self.bounds().await?);
+        let (agent, bounds) = (self.reach_changes(id).await?, self.bounds().await?);
         if integration.no_sandbox && !bounds.authority.no_sandbox {
             return Err(beyond("--no-sandbox"));
         }
-        bounds.allow_check(integration.check.as_deref())?;
-        self.runtime.integrate(&self.caller, agent.id.as_str(), integration).await
+        if integration.check.is_some() {
+            bounds.allow_check(integration.check.as_deref())?;
+            // The caller's command would run with the agent's authority.
+            self.reach(agent.id.as_str(), Access::Act).await?;
+        }
+        let check = both_checks(bounds.terms.check, integration.check.clone());
+        let integration = Integration { check, ..integration.clone() };
+        self.runtime.integrate(&self.caller, agent.id.as_str(), &integration).await
     }
 
     pub async fn hand_back_conflict(&self, id: &str) -> Result<Option<Id>> {
@@ -139,8 +158,14 @@ impl Bounded {
     }
 
     pub async fn discard(&self, id: &str) -> Result<Id> {
-        let agent = self.reach(id, Access::Act).await?;
+        let agent = self.reach_changes(id).await?;
         self.runtime.discard(&self.caller, agent.id.as_str()).await
+    }
+
+    /// Only for the caller's project and session, and the ceiling's owner.
+    pub async fn gc(&self, older_than: Option<Duration>) -> Result<Collected> {
+        let owner = self.ceiling.owner.as_deref().map(checked_owner).transpose()?;
+        self.runtime.collect(Filter { owner, ..self.caller.filter() }, older_than).await
     }
 
     async fn bounds(&self) -> Result<Bounds> {
@@ -188,49 +213,6 @@ impl Bounded {
         configured.or(Limits { max_agents, ..Limits::default() }).or(Limits::DEFAULT)
     }
 
-    /// The whole tree must lie within the ceiling, since what a child reports steers its ancestors.
-    async fn reach(&self, id: &str, access: Access) -> Result<Agent> {
-        let (agent, bounds) = (self.runtime.find(&self.caller, id, access).await?, self.bounds().await?);
-        let root = agent.root;
-        let root = self.runtime.store.read(move |tx| tx.agent(root)).await?;
-        let contract = self.runtime.contract(&root.contract).await?;
-        let (own, most) = (&contract.authority, &bounds.authority);
-        let is_within = refuse_widening(own, most).is_ok()
-            && contract
-                .executor
-                .as_ref()
-                .is_none_or(|executor| bounds.allow_executor(&executor.name).is_ok())
-            && own.tools.is_subset(&most.tools)
-            && own.outside.lies_within(&most.outside)
-            && (own.read_only || !most.read_only && own.scope.lies_within(&most.scope))
-            && (own.approvals == Approvals::Deny || most.approvals == Approvals::Ask)
-            && self.ceiling.owner.as_deref().is_none_or(|top| is_under(root.owner.as_deref(), top));
-        if !is_within {
-            return Err(Error::conflict(format!(
-                "{} was started under wider terms than this server's",
-                agent.id
-            ))
-            .hint("a person can act on it with the `subcontract` command"));
-        }
-        Ok(agent)
-    }
-
-    /// Refuses unless the agent, once it has the limits `asked`, is held within the ceiling's.
-    async fn check_spending(&self, agent: &Agent, asked: Limits) -> Result<()> {
-        let (id, root, bounds) = (agent.id, agent.root, self.bounds().await?);
-        let read = move |tx: &subcontract_store::Tx| Ok((tx.agent(root)?.kind, tx.account(root)?.limits));
-        let (kind, of_root) = self.runtime.store.read(read).await?;
-        let most = self.most(&bounds, kind);
-        if let Some(name) = excess(asked, most, false) {
-            return Err(beyond(&format!("this {name}")));
-        }
-        match excess(if id == root { asked.or(of_root) } else { of_root }, most, true) {
-            Some(name) => Err(Error::conflict(format!("{root} has a higher {name} than this server allows"))
-                .hint("give it a lower one, or act on it with the `subcontract` command")),
-            None => Ok(()),
-        }
-    }
-
     /// Errors quote a script, so a file that agents may not read cannot be one.
     async fn check_script(&self, script: &str) -> Result<()> {
         let Ok(file) = self.caller.folder().join(script).canonicalize() else { return Ok(()) };
@@ -275,13 +257,6 @@ impl Bounds {
         if asked.tools.is_some() || asked.toolset.is_some() || asked.role.is_some() {
             (top.tools, top.toolset) = (asked.tools, asked.toolset);
         }
-        let check = match (top.check, asked.check) {
-            // Quoted, so that nothing in the caller's command can undo the ceiling's.
-            (Some(first), Some(second)) => {
-                Some(format!("({first}\n) && eval '{}'", second.replace('\'', r"'\''")))
-            }
-            (first, second) => first.or(second),
-        };
         Ok(Terms {
             role: asked.role.or(top.role),
             model: asked.model.or(top.model),
@@ -292,7 +267,7 @@ impl Bounds {
             outer_scope: top.scope,
             scope: asked.scope,
             lock: top.lock.or(asked.lock),
-            check,
+            check: both_checks(top.check, asked.check),
             integrate: top.integrate || asked.integrate,
             schema: asked.schema.or(top.schema),
             context: asked.context.into_iter().chain(top.context).collect(),
@@ -319,6 +294,21 @@ impl Bounds {
         }
         Ok(())
     }
+}
+
+fn both_checks(ceilings: Option<String>, callers: Option<String>) -> Option<String> {
+    match (ceilings, callers) {
+        // Quoted, so that nothing in the caller's command can undo the ceiling's.
+        (Some(first), Some(second)) => {
+            Some(format!("{}{}'", followed(&first), second.replace('\'', r"'\''")))
+        }
+        (first, second) => first.or(second),
+    }
+}
+
+/// How a check starts that runs this one first, and then a caller's.
+fn followed(check: &str) -> String {
+    format!("({check}\n) && eval '")
 }
 
 fn beyond(what: &str) -> Error {

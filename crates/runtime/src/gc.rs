@@ -1,5 +1,6 @@
 //! Freeing what nobody needs. When unsure, it keeps.
 
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use subcontract_store::{Agent, Filter, Remains, Timestamp, Tx};
 use crate::Runtime;
 use crate::runtime::acquire;
 
+/// What `gc` did.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Collected {
     pub freed_bytes: u64,
@@ -36,15 +38,30 @@ impl Runtime {
     /// Frees the workspaces and snapshots of trees that have ended and have no work left to
     /// integrate. With `older_than`, such trees also lose their transcripts at that age.
     pub async fn gc(&self, older_than: Option<Duration>) -> Result<Collected> {
-        let mut collected = Collected::default();
+        self.collect(Filter::default(), older_than).await
+    }
+
+    /// For the trees whose roots `among` selects. It is for all unless it names a project.
+    pub(crate) async fn collect(&self, among: Filter, older_than: Option<Duration>) -> Result<Collected> {
+        let (mut collected, among) = (Collected::default(), Filter { roots_only: true, ..among });
         let alone = self.exclude_new_work().await?;
         if let Some(age) = older_than {
-            collected.removed_transcripts = self.store.write(move |tx| bury_old_trees(tx, age)).await?;
+            let among = among.clone();
+            collected.removed_transcripts =
+                self.store.write(move |tx| bury_old_trees(tx, among, age)).await?;
         }
-        let mut verdicts = std::collections::HashMap::new();
+        let select = move |tx: &Tx| match among.project {
+            Some(_) => Ok(Some(HashSet::<Id>::from_iter(tx.list(&among)?.iter().map(|root| root.id)))),
+            None => Ok(None),
+        };
+        let selected = self.store.read(select).await?;
+        let mut verdicts = HashMap::new();
         for (project, owner) in self.workspaces.owners().await? {
             if let Some(agent) = self.store.read(move |tx| tx.find_agent(owner)).await? {
                 let root = agent.root;
+                if selected.as_ref().is_some_and(|roots| !roots.contains(&root)) {
+                    continue;
+                }
                 let is_needed = match verdicts.get(&root) {
                     Some(is_needed) => *is_needed,
                     None => self.store.read(move |tx| is_needed(tx, root)).await?,
@@ -77,10 +94,10 @@ fn is_needed(tx: &Tx, root: Id) -> Result<bool> {
     Ok(tx.subtree(root)?.iter().any(needs))
 }
 
-fn bury_old_trees(tx: &Tx, age: Duration) -> Result<usize> {
+fn bury_old_trees(tx: &Tx, among: Filter, age: Duration) -> Result<usize> {
     let cutoff = Timestamp(tx.now.0.saturating_sub(age.as_micros() as u64));
     let mut buried = 0;
-    for root in tx.list(&Filter { roots_only: true, created_before: Some(cutoff), ..Filter::default() })? {
+    for root in tx.list(&Filter { created_before: Some(cutoff), ..among })? {
         let mut tree = if root.remains == Remains::Whole { tx.subtree(root.id)? } else { Vec::new() };
         if tree.iter().all(|agent| agent.status.has_ended() && !has_work(agent) && agent.updated_at <= cutoff)
         {

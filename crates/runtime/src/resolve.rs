@@ -211,6 +211,14 @@ pub(crate) fn authority(
 }
 
 pub(crate) fn refuse_widening(asked: &Authority, ceiling: &Authority) -> Result<()> {
+    loosening(asked, ceiling).map_or(Ok(()), |term| {
+        Err(Error::conflict(format!("{term} goes beyond the authority that it would inherit"))
+            .hint("authority only narrows: start a new agent for that"))
+    })
+}
+
+/// The first term that loosens a guard which the ceiling keeps.
+pub(crate) fn loosening(asked: &Authority, ceiling: &Authority) -> Option<&'static str> {
     let within =
         |path: &PathBuf, allowed: &[PathBuf]| allowed.iter().any(|allowed| path.starts_with(allowed));
     let is_readable = |path| within(path, &ceiling.allow_read) || within(path, &ceiling.allow_write);
@@ -221,13 +229,7 @@ pub(crate) fn refuse_widening(asked: &Authority, ceiling: &Authority) -> Result<
         ("--allow-read", !asked.allow_read.iter().all(is_readable)),
         ("--allow-write", !asked.allow_write.iter().all(|path| within(path, &ceiling.allow_write))),
     ];
-    match wider.iter().find(|(_, is_wider)| *is_wider) {
-        Some((term, _)) => {
-            Err(Error::conflict(format!("{term} goes beyond the authority that it would inherit"))
-                .hint("authority only narrows: start a new agent for that"))
-        }
-        None => Ok(()),
-    }
+    wider.into_iter().find_map(|(term, is_wider)| is_wider.then_some(term))
 }
 
 pub(crate) fn asked_tools(catalog: &Catalog, terms: &Terms) -> Result<Option<ToolSet>> {

@@ -1,6 +1,7 @@
 use subcontract_testkit::{Answer, ScriptedModel, json};
 
 use super::scripted::{agent, with_agent};
+use crate::mcp_server::client::Client;
 use crate::{bare, cli};
 
 #[test]
@@ -90,4 +91,21 @@ fn the_no_model_error_offers_the_coding_agent_that_is_installed() {
     refused
         .stderr_has("npm install -g @agentclientprotocol/claude-agent-acp")
         .stderr_has("subcontract run --executor claude-code");
+}
+
+#[test]
+fn an_mcp_caller_may_choose_only_an_executor_that_the_user_set_up() {
+    let model = ScriptedModel::steps([Answer::text("From our own loop.")]);
+    let cli = with_agent(cli(&model), "", "echo red > shed.txt; done_with Painted.");
+    let mut client = Client::start(&cli, &[]);
+    client.refused("task", json!({"prompt": "Paint", "executor": "codex"}), "has not set up");
+    let done = client.call("task", json!({"prompt": "Paint", "executor": "scripted"}));
+    assert_eq!((&done["report"], model.request_count()), (&json!("Painted."), 0));
+    client.call("integrate", json!({"id": done["id"]}));
+    assert_eq!(cli.project.read("shed.txt"), "red\n");
+    // It would be a way round what it cannot keep.
+    for terms in [["--max-cost", "1"], ["--deny-tools", "bash"]] {
+        let task = json!({"prompt": "Paint", "executor": "scripted"});
+        Client::start(&cli, &terms).refused("task", task, "cannot keep");
+    }
 }

@@ -106,6 +106,13 @@ impl Response {
         body
     }
 
+    /// The next message of an MCP stream, whose events have no names.
+    #[track_caller]
+    pub fn message(&mut self) -> Value {
+        let mut lines = (&mut self.reader).lines().map(Result::unwrap);
+        lines.find_map(|line| serde_json::from_str(line.strip_prefix("data:")?).ok()).expect("a message")
+    }
+
     /// The first that is wanted, after those that are not.
     #[track_caller]
     pub fn event_with(&mut self, is_wanted: impl FnMut(&Event) -> bool) -> Event {

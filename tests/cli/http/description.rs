@@ -62,6 +62,7 @@ fn schemathesis_finds_no_server_error_and_no_mismatch() {
             ["--checks", checks],
             ["--phases", "coverage,fuzzing"],
             ["--max-examples", "15"],
+            ["--max-time", "20"],
             ["--seed", "1"],
             ["--suppress-health-check", "all"],
             ["--include-path-regex", paths],

@@ -170,15 +170,3 @@ fn a_server_that_cannot_start_says_why() {
     cli.run(["serve", "--role", "nobody"]).exits(2).stderr_has("nobody");
     cli.command(["serve"]).variable("SUBCONTRACT_TOKEN", "two words").run().exits(2).stderr_has("token");
 }
-
-#[test]
-fn mcp_is_served_behind_the_token() {
-    let cli = bare();
-    let served = Served::start(&cli, &[]);
-    let client = json!({"name": "test", "version": "1"});
-    let parameters = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
-    let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": parameters});
-    let call = served.call("POST", "/mcp").header("Accept", "application/json, text/event-stream");
-    let answer = String::from_utf8(call.body(hello.to_string()).send().bytes()).unwrap();
-    assert!(answer.contains("serverInfo"), "{answer}");
-}

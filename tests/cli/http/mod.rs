@@ -7,6 +7,8 @@ mod client;
 mod description;
 mod events;
 mod guards;
+mod mcp;
+mod others_work;
 mod page;
 mod picture;
 

@@ -6,7 +6,7 @@ mod calls;
 mod configuration;
 mod embedding;
 mod failures;
-mod server;
+pub mod server;
 mod skills;
 mod workflows;
 

@@ -5,6 +5,7 @@ use subcontract_testkit::{Answer, ScriptedModel, json};
 use super::client::Client;
 use super::write;
 use crate::cli;
+use crate::mcp_client::server::McpServer;
 
 #[test]
 fn a_callers_scope_lies_within_the_servers() {
@@ -90,16 +91,81 @@ fn an_agent_with_wider_terms_is_no_way_round() {
             ("task", json!({"prompt": "Write", "key": "wide"})),
             ("resume", json!({"id": id})),
             ("send", json!({"to": id, "text": "More"})),
-            ("integrate", json!({"id": id})),
-            ("discard", json!({"id": id})),
+            ("integrate", json!({"id": id, "resolve": true})),
         ] {
             client.refused(tool, arguments, "wider terms");
         }
     }
+    for terms in [&["--read-only"][..], &["--scope", "docs/"], &["--tools", "read"]] {
+        let mut client = Client::start(&cli, terms);
+        for tool in ["integrate", "discard"] {
+            client.refused(tool, json!({"id": id}), "wider terms");
+        }
+    }
+    Client::start(&cli, &["--owner", "ci"]).refused("discard", json!({"id": id}), "the owner ci");
     let mut thrifty = Client::start(&cli, &["--max-cost", "1"]);
     thrifty.refused("task", json!({"prompt": "More", "continue_from": id}), "higher max_cost");
     assert_eq!((model.request_count(), cli.project.has("a.txt")), (2, false));
     assert_eq!(thrifty.call("integrate", json!({"id": id}))["integrated"], true);
+}
+
+#[test]
+fn a_wider_agents_changes_can_be_landed_or_dropped_but_no_command_runs_as_it() {
+    let model = ScriptedModel::steps([write("a.txt", "one"), Answer::text("Done.")]);
+    let cli = cli(&model);
+    let [kept, dropped] = [(); 2].map(|()| cli.run(["run", "--json", "--network", "Write"]).success().id());
+    let mut client = Client::start(&cli, &["--scope", "*.txt"]);
+    client.refused("task", json!({"prompt": "More", "continue_from": kept}), "server's: --network");
+    client.refused("integrate", json!({"id": kept, "check": "true"}), "server's: --network");
+    assert_eq!(client.call("discard", json!({"id": dropped}))["changes"], json!([]));
+    client.call("integrate", json!({"id": kept}));
+    assert_eq!(cli.project.read("a.txt"), "one");
+}
+
+#[test]
+fn nothing_lands_that_fails_the_servers_check() {
+    let model = ScriptedModel::steps([write("a.txt", "one"), Answer::text("Done.")]);
+    let cli = cli(&model);
+    let unchecked = json!(cli.run(["run", "--json", "Write"]).success().id());
+    let mut client = Client::start(&cli, &["--check", "test -f b.txt"]);
+    let failed = client.result("task", json!({"prompt": "Write"}))["structuredContent"].take();
+    assert_eq!(failed["reason"], "check");
+    for id in [&unchecked, &failed["id"]] {
+        for check in [None, Some("true")] {
+            client.refused("integrate", json!({"id": id, "check": check}), "failed on the merged files");
+        }
+    }
+    assert!(!cli.project.has("a.txt"));
+    cli.project.write("b.txt", "now it passes");
+    assert_eq!(client.call("integrate", json!({"id": unchecked}))["integrated"], true);
+
+    let lands_itself = cli.run(["run", "--json", "--integrate", "Write"]).success().id();
+    client.refused("task", json!({"prompt": "More", "continue_from": lands_itself}), "server's check");
+    let mut landing = Client::start(&cli, &["--check", "test -f b.txt", "--integrate"]);
+    let id = landing.call("task", json!({"prompt": "Write", "check": "true"}))["id"].take();
+    landing.call("task", json!({"prompt": "More", "continue_from": id}));
+}
+
+#[test]
+fn no_role_or_child_gets_an_mcp_tool_that_the_servers_list_lacks() {
+    let model =
+        ScriptedModel::new(|request| match request.step == 0 && request.prompt.ends_with("Delegate") {
+            true => Answer::call("task", json!({"prompt": "Part", "role": "keeper"})),
+            false => Answer::text("Done."),
+        });
+    let server = McpServer::start();
+    let cli = cli(&model).config(&server.on_stdio("box"));
+    cli.project.write(".subcontract/agents/keeper.md", "---\ntools: read, task, mcp__box\n---\nWork.");
+    for (tools, searches) in [("read,task,mcp__box__search", true), ("read,task", false)] {
+        let before = model.request_count();
+        Client::start(&cli, &["--tools", tools])
+            .call("task", json!({"prompt": "Delegate", "role": "keeper"}));
+        assert_eq!(model.request_count() - before, 3);
+        for request in &model.requests()[before..] {
+            let offered = ["mcp__box__search", "mcp__box__change"].map(|tool| request.offers(tool));
+            assert_eq!(offered, [searches, false], "{tools}");
+        }
+    }
 }
 
 #[test]

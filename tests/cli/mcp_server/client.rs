@@ -126,6 +126,17 @@ impl Client {
             .unwrap_or_else(|| result["content"][0]["text"].take())
     }
 
+    /// Makes the call again for as long as the server asks for that.
+    #[track_caller]
+    pub fn see_through(&mut self, tool: &str, arguments: Value) -> Value {
+        let mut result = Value::Null;
+        eventually("the call has its result", || {
+            result = self.call(tool, arguments.clone());
+            !has(&result["next"], "same call")
+        });
+        result
+    }
+
     #[track_caller]
     pub fn refused(&mut self, tool: &str, arguments: Value, words: &str) {
         let result = self.result(tool, arguments);

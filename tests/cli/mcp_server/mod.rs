@@ -1,6 +1,6 @@
 mod approvals;
 mod ceiling;
-mod client;
+pub mod client;
 mod hosts;
 mod official;
 mod protocol;

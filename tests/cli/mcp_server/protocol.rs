@@ -68,6 +68,7 @@ fn terms_that_cannot_hold_stop_the_server_at_once() {
     let cli = bare();
     cli.run(["mcp", "--role", "nobody"]).exits(2).stderr_has("nobody");
     cli.run(["mcp", "--key", "one"]).exits(2).stderr_has("--key");
+    cli.run(["mcp", "--max-wait", "46s"]).exits(2).stderr_has("1 to 45 seconds");
     assert_eq!(cli.run(["mcp"]).success().stdout, "");
 }
 
@@ -76,16 +77,17 @@ fn a_long_agent_gives_its_id_before_a_client_gives_up() {
     let (model, gate) = held_model();
     let cli = cli(&model);
     let mut client = Client::start(&cli, &[]);
-    let started = client.call("task", json!({"prompt": "Look", "background": true}));
-    // All three are answered within the client's own 60 seconds.
-    let calls = [
-        client.begin_call("task", json!({"prompt": "Look again"})),
-        client.begin_call("wait", json!({"ids": [started["id"]]})),
-        client.begin_call("wait", json!({"ids": [started["id"]], "timeout_s": 600})),
-    ];
-    let [task, waits @ ..] = calls.map(|call| client.response(call)["result"]["structuredContent"].take());
-    assert!(task["status"] == "running" && has(&task["next"], "`wait`"), "{task}");
-    assert!(waits.iter().all(|wait| wait["agents"][0]["status"] == "running"), "{waits:?}");
+    let mut hasty = Client::start(&cli, &["--max-wait", "1s"]);
+    for (client, words) in [(&mut client, "after 45 s"), (&mut hasty, "after 1 s")] {
+        assert!(has(&client.request("tools/list", json!({}))["tools"][0]["description"], words));
+    }
+    let task = hasty.see_through("task", json!({"prompt": "Look"}));
+    assert!(task["id"].is_string() && has(&task["next"], "`wait`"), "{task}");
+    gate.wait_for(1);
+    for timeout in [Value::Null, json!(600)] {
+        let waited = hasty.call("wait", json!({"ids": [task["id"]], "timeout_s": timeout}));
+        assert_eq!(waited["agents"][0]["status"], "running");
+    }
     gate.open();
     assert_eq!(client.wait(&task["id"])["report"], "Found it.");
 }

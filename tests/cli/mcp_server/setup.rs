@@ -21,11 +21,11 @@ fn each_host_gets_its_own_form_and_no_key() {
     for (host, file) in [CLAUDE, CODEX, OPENCODE, GEMINI] {
         cli.run(["setup", host, "--dry-run"]).success().stdout_has("Would register").lacks(Cli::KEY);
         assert!(!cli.home.has(file));
-        cli.run(["setup", host, "--max-cost", "2"]).success().stdout_has(file);
+        cli.run(["setup", host, "--max-cost", "2", "--max-wait", "20s"]).success().stdout_has(file);
     }
-    let arguments = json!(["mcp", "--max-cost", "2"]);
+    let arguments = json!(["mcp", "--max-cost", "2", "--max-wait", "20s"]);
     assert_eq!(read_json(&cli, CLAUDE.1)["mcpServers"]["subcontract"]["args"], arguments);
-    let command = json!([cli.binary, "mcp", "--max-cost", "2"]);
+    let command = json!([cli.binary, "mcp", "--max-cost", "2", "--max-wait", "20s"]);
     assert_eq!(read_json(&cli, OPENCODE.1)["mcp"]["subcontract"]["command"], command);
     assert_eq!(
         read_json(&cli, GEMINI.1)["mcpServers"]["subcontract"]["env"]["SCRIPTED_KEY"],

@@ -58,9 +58,10 @@ fn a_change_that_outlasts_its_call_is_taken_up_by_the_same_call() {
     let mut client = Client::start(&cli, &[]);
     let integrate = json!({"id": client.call("task", json!({"prompt": "Write"}))["id"], "resolve": true});
     cli.project.write("a.txt", "mine\n");
+    let mut client = Client::start(&cli, &["--max-wait", "1"]);
     assert!(has(&client.call("integrate", integrate.clone())["next"], "same call"));
     gate.open();
-    assert_eq!(client.call("integrate", integrate)["integrated"], true);
+    assert_eq!(client.see_through("integrate", integrate)["integrated"], true);
     assert_eq!((cli.project.read("a.txt").as_str(), model.request_count()), ("both\n", 4));
 }
 

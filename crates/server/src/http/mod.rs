@@ -9,6 +9,7 @@ mod routes;
 mod site;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
@@ -22,14 +23,20 @@ pub use guard::Token;
 use output::Failure;
 use site::Site;
 
-pub struct Server(Arc<Site>);
+pub struct Server {
+    site: Arc<Site>,
+    mcp: crate::mcp::Server,
+}
 
 impl Server {
     /// Requests that name no project go to the first. `hosts` are the names, besides `localhost`
-    /// and IP addresses, by which the server may be reached.
-    pub fn new(projects: Vec<Bounded>, token: Token, hosts: Vec<String>) -> Self {
+    /// and IP addresses, by which the server may be reached. `max_wait` is for MCP's calls.
+    pub fn new(projects: Vec<Bounded>, token: Token, hosts: Vec<String>, max_wait: Duration) -> Self {
         assert!(!projects.is_empty(), "a server has a project");
-        Self(Arc::new(Site { projects, token, hosts, changing: Arc::default() }))
+        // MCP's caller is a model, which gets no more than the terms.
+        let mcp = crate::mcp::Server::new(projects[0].clone(), max_wait);
+        let projects = projects.into_iter().map(Bounded::for_approver).collect();
+        Self { site: Arc::new(Site { projects, token, hosts, changing: Arc::default() }), mcp }
     }
 
     /// Serves until it is dropped.
@@ -40,23 +47,24 @@ impl Server {
 
     /// Returns once no request is changing anything. Call it before exiting.
     pub async fn finish(&self) {
-        drop(self.0.changing.write().await);
+        drop(self.site.changing.write().await);
+        self.mcp.finish().await;
     }
 
     fn router(&self) -> Router {
         let (api, description) = routes::all().finish();
         let private = api
             .route("/openapi.json", get(async move || axum::Json(description)))
-            .nest_service("/mcp", crate::mcp::service(self.0.projects[0].clone()))
+            .nest_service("/mcp", crate::mcp::service(self.mcp.clone()))
             .fallback(no_such_path)
             .method_not_allowed_fallback(no_such_method)
             .layer(axum::extract::DefaultBodyLimit::disable())
-            .layer(from_fn_with_state(Arc::clone(&self.0), guard::admit_holder));
+            .layer(from_fn_with_state(Arc::clone(&self.site), guard::admit_holder));
         crate::web::router()
             .route("/health", get(routes::health))
             .merge(private)
-            .layer(from_fn_with_state(Arc::clone(&self.0), guard::admit_site))
-            .with_state(Arc::clone(&self.0))
+            .layer(from_fn_with_state(Arc::clone(&self.site), guard::admit_site))
+            .with_state(Arc::clone(&self.site))
     }
 }
 

@@ -10,8 +10,6 @@ use serde_json::Value;
 use subcontract_core::{Context, Effort, Error, Limits, Money, Result, Status};
 use subcontract_runtime::{Brief, Terms};
 
-/// Clients give up after 60 seconds. The rest is for reading the result from a busy store.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(45);
 const MOST_IDS: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
@@ -64,7 +62,7 @@ pub struct Wait {
     /// Return when the first is ready.
     #[serde(default)]
     pub any: bool,
-    /// At most 45, the default. 0 only looks.
+    /// To wait less than the default. 0 only looks.
     pub timeout_s: Option<f64>,
     /// For one id: the field of `more` to read on in. By default, report.
     pub field: Option<String>,
@@ -154,7 +152,7 @@ pub struct Council {
     pub text: Option<String>,
     /// For notes: only those after this number.
     pub after: Option<u64>,
-    /// For notes: wait up to this long, 45 at most, for one.
+    /// For notes: wait up to this long for one.
     pub timeout_s: Option<f64>,
 }
 
@@ -230,8 +228,8 @@ pub fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
     serde_path_to_error::deserialize(Value::Object(arguments)).or_usage(|| "bad arguments")
 }
 
-pub fn timeout(seconds: f64) -> Result<Duration> {
-    Duration::try_from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64()))
+pub fn timeout(seconds: f64, longest: Duration) -> Result<Duration> {
+    Duration::try_from_secs_f64(seconds.min(longest.as_secs_f64()))
         .map_err(|_| Error::usage("`timeout_s` cannot be negative"))
 }
 

@@ -6,7 +6,7 @@ use subcontract_core::{Error, Id, Result, Status, text};
 use subcontract_runtime::{Bounded, Brief, Integration, Listing, Plan, WORKFLOW_DECLARATIONS};
 use tokio::time::Instant;
 
-use super::arguments::{self, CouncilAction, LONGEST_WAIT, parse};
+use super::arguments::{self, CouncilAction, parse};
 use super::attend::{Attended, Awaited};
 use super::results::{self, LEAST_SHARE, RESULT_BYTES, structured};
 use super::{Context, Server, tasks};
@@ -33,7 +33,7 @@ impl Server {
         request: CallToolRequestParams,
         context: &Context,
     ) -> Result<Option<CallToolResponse>> {
-        let (deadline, given) = (Instant::now() + LONGEST_WAIT, request.arguments.unwrap_or_default());
+        let (deadline, given) = (Instant::now() + self.max_wait, request.arguments.unwrap_or_default());
         let retried = request.request_state.as_deref().map(Awaited::from_state).transpose()?;
         if let Some(Awaited { ids, .. }) = &retried {
             for id in ids {
@@ -147,8 +147,9 @@ impl Call<'_> {
     }
 
     async fn wait(mut self, wait: arguments::Wait) -> Result<CallToolResponse> {
-        let deadline =
-            self.deadline - LONGEST_WAIT + wait.timeout_s.map_or(Ok(LONGEST_WAIT), arguments::timeout)?;
+        let longest = self.server.max_wait;
+        let timeout = wait.timeout_s.map_or(Ok(longest), |seconds| arguments::timeout(seconds, longest))?;
+        let deadline = self.deadline - longest + timeout;
         let awaited = match self.retried.take() {
             Some(awaited) => awaited,
             None => Awaited { any: wait.any, ..Awaited::all(self.ids_or_unfinished(wait.ids.ids()?).await?) },
@@ -283,8 +284,8 @@ impl Call<'_> {
             CouncilAction::Notes => runtime.notes(caller, name, after).await?,
         };
         if let Some(seconds) = asked.timeout_s.filter(|_| notes.is_empty()) {
-            let next =
-                tokio::time::timeout(arguments::timeout(seconds)?, runtime.next_notes(caller, name, after));
+            let timeout = arguments::timeout(seconds, self.server.max_wait)?;
+            let next = tokio::time::timeout(timeout, runtime.next_notes(caller, name, after));
             notes = next.await.unwrap_or(Ok(Vec::new()))?;
         }
         // A note is bounded itself, and is never cut.

@@ -19,7 +19,7 @@ pub const INSTRUCTIONS: &str = "Subcontract runs sub-agents, on any vendor's mod
 const ROLES_BYTES: usize = 1200;
 const ROLE_BYTES: usize = 140;
 
-pub fn tools(bounded: &Bounded) -> Vec<Tool> {
+pub fn tools(bounded: &Bounded, seconds: u64) -> Vec<Tool> {
     let terms = &bounded.ceiling().terms;
     let hints = |read_only, destructive, idempotent| {
         ToolAnnotations::new()
@@ -33,7 +33,8 @@ pub fn tools(bounded: &Bounded) -> Vec<Tool> {
     // What starts or steers an agent can do whatever the ceiling lets an agent do.
     let changes_files =
         terms.in_place || terms.integrate || terms.no_sandbox || !terms.allow_write.is_empty();
-    let drives = hints(false, changes_files, false).open_world(terms.network || terms.no_sandbox);
+    let is_online = terms.network || terms.no_sandbox;
+    let drives = hints(false, changes_files, false).open_world(is_online || terms.executor.is_some());
     let place = match (terms.read_only, terms.in_place) {
         (true, _) => "It can change nothing.",
         (_, true) => "It changes the user's files directly.",
@@ -43,15 +44,17 @@ pub fn tools(bounded: &Bounded) -> Vec<Tool> {
     let task = format!(
         "Delegate to a sub-agent: a wide search, a self-contained change, parts that can run side by side, a \
          second opinion from another model, or long work. Do small things yourself. {place} Returns its \
-         report, or after 45 s its id and status: then `wait`.\nRoles:\n{}",
+         report, or after {seconds} s its id and status: then `wait`.\nRoles:\n{}",
         roles(bounded)
     );
     vec![
         tool::<Task>("task", task, &drives),
         tool::<Wait>(
             "wait",
-            "Get agents' results, waiting up to 45 s. Call it again while they are running. It restarts \
-             interrupted agents.",
+            format!(
+                "Get agents' results, waiting up to {seconds} s. Call it again while they are running. It \
+                 restarts interrupted agents."
+            ),
             &stops,
         ),
         tool::<List>(
@@ -75,7 +78,7 @@ pub fn tools(bounded: &Bounded) -> Vec<Tool> {
         tool::<Integrate>(
             "integrate",
             "Merge agents' changes into the user's files, in order, each all or nothing.",
-            &hints(false, true, true).open_world(terms.network || terms.no_sandbox),
+            &hints(false, true, true).open_world(is_online),
         ),
         tool::<Ids>("discard", "Delete agents' changes for good.", &hints(false, true, true)),
         tool::<Answer>("answer", "Answer an agent's question. Approvals are for the user alone.", &drives),

@@ -10,6 +10,7 @@ mod slow;
 mod tasks;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult, Implementation,
@@ -23,19 +24,22 @@ use subcontract_core::{Context as _, Error, ErrorKind, Result};
 use subcontract_runtime::{Bounded, MAX_PROMPT_BYTES};
 use tokio::io::{AsyncRead, AsyncWrite};
 
+/// Clients give up after 60 seconds. The rest is for reading the result from a busy store.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(45);
+
 type Context = RequestContext<RoleServer>;
 
 /// Clones share everything. All that must outlast the process is in the store.
 #[derive(Clone)]
 pub struct Server {
     bounded: Bounded,
+    max_wait: Duration,
     asked: Arc<approvals::Asked>,
     slow: Arc<slow::Jobs>,
 }
 
 /// MCP over streamable HTTP. Whoever mounts it checks the token, the Host and the Origin.
-pub fn service(bounded: Bounded) -> StreamableHttpService<Server, LocalSessionManager> {
-    let server = Server::new(bounded);
+pub fn service(server: Server) -> StreamableHttpService<Server, LocalSessionManager> {
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(2 * MAX_PROMPT_BYTES);
@@ -44,24 +48,29 @@ pub fn service(bounded: Bounded) -> StreamableHttpService<Server, LocalSessionMa
 
 /// Serves one client until it closes `input`, and what it began has been seen through.
 pub async fn serve(
-    bounded: Bounded,
+    server: Server,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> Result<()> {
-    let server = Server::new(bounded);
     let running = match rmcp::serve_server(server.clone(), (input, output)).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         running => running.or_usage(|| "the MCP client did not open the connection properly")?,
     };
     running.waiting().await.or_system(|| "the MCP connection failed")?;
-    server.slow.finish().await;
+    server.finish().await;
     Ok(())
 }
 
 impl Server {
-    fn new(mut bounded: Bounded) -> Self {
+    /// No call waits for longer than `max_wait`.
+    pub fn new(mut bounded: Bounded, max_wait: Duration) -> Self {
         bounded.caller = bounded.caller.confined();
-        Self { bounded, asked: Arc::default(), slow: Arc::default() }
+        Self { bounded, max_wait, asked: Arc::default(), slow: Arc::default() }
+    }
+
+    /// Returns once every change that a call began has been seen through.
+    pub(crate) async fn finish(&self) {
+        self.slow.finish().await;
     }
 }
 
@@ -85,8 +94,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let bounded = self.bounded.clone();
-        let tools = tokio::task::spawn_blocking(move || catalog::tools(&bounded)).await;
+        let (bounded, seconds) = (self.bounded.clone(), self.max_wait.as_secs());
+        let tools = tokio::task::spawn_blocking(move || catalog::tools(&bounded, seconds)).await;
         tools
             .or_system(|| "cannot list the tools")
             .map(ListToolsResult::with_all_items)

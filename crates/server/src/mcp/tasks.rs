@@ -8,7 +8,6 @@ use subcontract_core::{Error, Id, Result, Status};
 use subcontract_runtime::{Summary, Wait};
 use tokio::time::Instant;
 
-use super::arguments::LONGEST_WAIT;
 use super::attend::describe;
 use super::{Context, Server, approvals, results};
 
@@ -42,7 +41,7 @@ impl Server {
         let (runtime, agent) = (&self.bounded.runtime, self.agent_of(id).await?);
         let mut summaries = runtime.summaries(vec![agent]).await?;
         if summaries[0].status == Status::Interrupted {
-            let wait = Wait { any: false, timeout: Some(RESTART_WAIT) };
+            let wait = Wait { any: false, timeout: Some(RESTART_WAIT.min(self.max_wait)) };
             summaries = runtime.wait(&self.bounded.caller, &[agent.to_string()], wait).await?;
         }
         let seen = self.with_items(summaries).await?.remove(0);
@@ -69,6 +68,6 @@ impl Server {
     pub(super) async fn stop_task(&self, id: &str) -> Result<()> {
         let (bounded, agent) = (self.bounded.clone(), self.agent_of(id).await?);
         let cancel = async move { bounded.runtime.cancel(&bounded.caller, &[agent.to_string()]).await };
-        self.slow.run(id, Instant::now() + LONGEST_WAIT, cancel).await.map(drop)
+        self.slow.run(id, Instant::now() + self.max_wait, cancel).await.map(drop)
     }
 }

@@ -36,6 +36,7 @@ pub fn all() -> Api {
         .add(Post, "/v1/agents/{id}/cancel", steering::cancel, "Cancel the subtree, and return once it is quiet")
         .add(Post, "/v1/quiesce", steering::quiesce, "Cancel what an owner owns, within a timeout")
         .add(Post, "/v1/agents/{id}/resume", starting::resume, "Go on; each limit given is a new total")
+        .add(Post, "/v1/resume", starting::resume_interrupted, "Go on with all of the project's interrupted work")
         .add(Post, "/v1/agents/{id}/continue", starting::continue_agent, "Give it a further assignment")
         .add(Post, "/v1/agents/{id}/fork", starting::fork, "Start a new agent from its history and files")
         .add(Post, "/v1/runs", starting::run_workflow, "Start a workflow run, and return at once")
@@ -60,6 +61,7 @@ pub fn all() -> Api {
         .add(Get, "/v1/roles", project::roles, "The roles that can be named")
         .add(Get, "/v1/workflows", project::workflows, "The saved and the built-in workflows")
         .add(Get, "/v1/usage", project::usage, "What the project has spent, by day, model and role")
+        .add(Post, "/v1/gc", project::gc, "Free what nothing in the project needs; pending changes are kept")
         .add(Get, "/v1/doctor", project::doctor, "The version, the capabilities and the state of the machine")
 }
 

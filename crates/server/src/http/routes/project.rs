@@ -8,7 +8,9 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subcontract_core::{Context, Id};
-use subcontract_runtime::{Bounded, Diagnosis, RoleSummary, SavedWorkflow, SessionSummary, Spending};
+use subcontract_runtime::{
+    Bounded, Collected, Diagnosis, RoleSummary, SavedWorkflow, SessionSummary, Spending,
+};
 
 use crate::http::Site;
 use crate::http::fields::Time;
@@ -58,6 +60,12 @@ pub struct Since {
     since: Option<Time>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Gc {
+    /// Also remove the transcripts of trees that ended this long ago.
+    older_than: Option<Time>,
+}
+
 pub async fn projects(site: State<Arc<Site>>) -> Reply<Projects> {
     Ok(Json(Projects {
         projects: site.projects.iter().map(|served| served.caller.project().into()).collect(),
@@ -89,6 +97,10 @@ pub async fn delete_session(Client(bounded): Client, Named(name): Named) -> Repl
 
 pub async fn usage(Client(bounded): Client, Asked(asked): Asked<Since>) -> Reply<Spending> {
     Ok(Json(bounded.runtime.spending(&bounded.caller, false, asked.since.map(|since| since.0)).await?))
+}
+
+pub async fn gc(Client(bounded): Client, Body(asked): Body<Gc>) -> Reply<Collected> {
+    Ok(Json(bounded.gc(asked.older_than.map(|age| age.0)).await?))
 }
 
 pub async fn doctor(Client(bounded): Client) -> Reply<Diagnosis> {

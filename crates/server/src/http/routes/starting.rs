@@ -5,14 +5,14 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use subcontract_runtime::{Brief, Plan, Summary, Workflow};
+use subcontract_runtime::{Brief, Id, Plan, Problem, Summary, Workflow};
 
 use super::summary;
 use crate::http::Site;
 use crate::http::fields::{LimitFields, TermFields};
-use crate::http::input::{Asked, Body, Subject};
+use crate::http::input::{Asked, Body, Client, Subject};
 use crate::http::output::Reply;
 use crate::http::site::Whose;
 
@@ -48,6 +48,20 @@ pub struct Resume {
     limits: LimitFields,
     /// For a run: go on with this edited script.
     script: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Resumed {
+    agents: Vec<Summary>,
+    /// Those that stay interrupted, as for want of their key.
+    refused: Vec<Refused>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Refused {
+    id: Id,
+    #[serde(flatten)]
+    problem: Problem,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,6 +111,17 @@ pub async fn fork(Subject(bounded, id): Subject, Body(asked): Body<Fork>) -> Rep
 
 pub async fn resume(Subject(bounded, id): Subject, Body(asked): Body<Resume>) -> Reply<Summary> {
     summary(&bounded, bounded.resume(id.as_str(), asked.limits.into(), asked.script.as_deref()).await?).await
+}
+
+pub async fn resume_interrupted(Client(bounded): Client, Body(limits): Body<LimitFields>) -> Reply<Resumed> {
+    let (mut resumed, mut refused) = (Vec::new(), Vec::new());
+    for id in bounded.runtime.interrupted(&bounded.caller).await? {
+        match bounded.resume(id.as_str(), limits.into(), None).await {
+            Ok(id) => resumed.push(id),
+            Err(error) => refused.push(Refused { id, problem: Problem::from(&error) }),
+        }
+    }
+    Ok(Json(Resumed { agents: bounded.runtime.summaries(resumed).await?, refused }))
 }
 
 pub async fn run_workflow(
