@@ -163,6 +163,7 @@ impl TermFlags {
             read_only: self.read_only,
             scope: self.scope,
             outer_scope: Vec::new(),
+            is_served: false,
             outer_tools: None,
             in_place: self.in_place,
             network: self.network,

@@ -62,6 +62,9 @@ pub struct Authority {
     pub allow_read: Vec<PathBuf>,
     pub allow_write: Vec<PathBuf>,
     pub approvals: Approvals,
+    /// A server's caller may have written its script, which can then name only the executors that a model can.
+    #[serde(default)]
+    pub is_served: bool,
 }
 
 named_enum! {

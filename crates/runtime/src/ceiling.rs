@@ -104,6 +104,10 @@ impl Bounded {
             return self.runtime.resume(&self.caller, agent.id.as_str(), limits, Place::Detached).await;
         };
         self.check_script(script).await?;
+        let contract = self.runtime.contract(&agent.contract).await?;
+        if agent.kind == Kind::Run && !contract.authority.is_served {
+            return Err(beyond("a new script for a run that no server started"));
+        }
         self.runtime
             .resume_with_script(&self.caller, agent.id.as_str(), script, limits, Place::Detached)
             .await
@@ -265,6 +269,7 @@ impl Bounds {
             deny_tools: [top.deny_tools, asked.deny_tools].concat(),
             read_only: top.read_only || asked.read_only,
             outer_scope: top.scope,
+            is_served: true,
             scope: asked.scope,
             lock: top.lock.or(asked.lock),
             check: both_checks(top.check, asked.check),

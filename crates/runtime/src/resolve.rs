@@ -180,6 +180,7 @@ pub(crate) fn authority(
         allow_read: resolve_paths(&terms.allow_read)?,
         allow_write: resolve_paths(&terms.allow_write)?,
         approvals: terms.approvals.unwrap_or(default_approvals),
+        is_served: terms.is_served,
     };
     let mut authority = match lineage.ceiling() {
         None => asked,

@@ -24,11 +24,17 @@ pub struct Terms {
     pub read_only: bool,
     pub scope: Vec<String>,
     /// A second scope, within which `scope` lies: a server's.
+    #[doc(hidden)]
     #[serde(skip)]
     pub outer_scope: Vec<String>,
     /// The only MCP and custom tools that it and its descendants may have: a server's.
+    #[doc(hidden)]
     #[serde(skip)]
     pub outer_tools: Option<subcontract_core::ToolPatterns>,
+    /// It comes from a server's caller.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_served: bool,
     pub in_place: bool,
     pub network: bool,
     /// Relative paths are from the caller's folder.

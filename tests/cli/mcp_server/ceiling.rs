@@ -169,6 +169,23 @@ fn no_role_or_child_gets_an_mcp_tool_that_the_servers_list_lacks() {
 }
 
 #[test]
+fn a_script_is_no_way_round() {
+    let model = ScriptedModel::steps([Answer::text("Done.")]);
+    let cli = cli(&model);
+    let mut client = Client::start(&cli, &["--deny-tools", "bash"]);
+    for (options, words) in
+        [("check: 'true'", "needs the tool `bash`"), ("executor: 'codex'", "has not set up")]
+    {
+        cli.project.write("round.js", format!("return agent('Go', {{{options}}});"));
+        client.refused("workflow", json!({"script": "round.js"}), words);
+    }
+    assert_eq!(model.request_count(), 0);
+    cli.project.write("plain.js", "return 1;");
+    let run = cli.run(["workflow", "run", "--json", "plain.js"]).success().id();
+    Client::start(&cli, &[]).refused("resume", json!({"id": run, "script": "round.js"}), "no server started");
+}
+
+#[test]
 fn other_sessions_projects_and_files_are_out_of_sight() {
     let model = ScriptedModel::steps([Answer::text("Private.")]);
     let cli = cli(&model);

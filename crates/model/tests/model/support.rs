@@ -213,6 +213,7 @@ pub fn contract(api: Api, name: &str) -> Contract {
         parameters: json!({"type": "object"}),
     };
     let authority = Authority {
+        is_served: false,
         outside: Default::default(),
         tools: Default::default(),
         read_only: true,

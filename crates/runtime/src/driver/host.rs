@@ -95,6 +95,7 @@ impl RunHost {
             check,
             executor,
         } = call.terms;
+        self.check_call(&catalog, check.as_deref(), executor.as_deref()).map_err(scripts_fault)?;
         // In scripts from elsewhere these name tools and toolsets that do not exist here.
         exclude_tools.retain(|name| subcontract_config::parse_tools(std::slice::from_ref(name)).is_ok());
         let (toolset, unknown) =
@@ -135,6 +136,17 @@ impl RunHost {
             unknown.iter().map(|name| Entry::Warned { text: format!("there is no toolset `{name}`") }),
         );
         self.hand_over(move |tx, handover| draft.store(tx, handover)).await
+    }
+
+    /// Neither may be a way round the run's authority.
+    fn check_call(&self, catalog: &Catalog, check: Option<&str>, executor: Option<&str>) -> Result<()> {
+        let contract = &self.run.contract;
+        if check.is_some() && !contract.authority.tools.contains(&Tool::Bash) {
+            return Err(Error::usage("`check` needs the tool `bash`, which this run denies"));
+        }
+        let is_the_runs = |name: &&str| contract.executor.as_ref().is_some_and(|own| own.name == *name);
+        let other = executor.filter(|name| contract.authority.is_served && !is_the_runs(name));
+        other.map_or(Ok(()), |name| crate::executor_terms::check_offered(catalog, name))
     }
 
     async fn end_of(&self, id: Id, timeout: Option<Duration>) -> Result<AgentEnd> {

@@ -128,6 +128,7 @@ impl Fixture {
         let model: Model =
             serde_json::from_value(serde_json::json!({ "endpoint": endpoint, "id": "m" })).unwrap();
         let authority = Authority {
+            is_served: false,
             outside: Default::default(),
             tools: [Tool::Bash].into(),
             read_only: false,
