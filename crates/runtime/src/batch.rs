@@ -7,6 +7,7 @@ use crate::{Bounded, Caller, Integration, Runtime, Summary, Wait};
 
 impl Runtime {
     /// Finds all the ids, then calls `integrate` with each. The first failure ends it, and names those that landed.
+    #[doc(hidden)]
     pub async fn integrate_in_order<F: Future<Output = Result<Id>>>(
         &self,
         caller: &Caller,
@@ -50,6 +51,7 @@ impl Bounded {
 
 impl Summary {
     /// For an agent that was handed a conflict, and has been waited for.
+    #[doc(hidden)]
     pub fn check_resolved(&self) -> Result<()> {
         let Self { id, status, reason, error, .. } = self;
         if *status == Status::Completed {

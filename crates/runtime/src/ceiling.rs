@@ -55,6 +55,7 @@ impl Bounded {
         Self { can_approve: true, ..self }
     }
 
+    /// The terms and limits that it was made with.
     pub fn ceiling(&self) -> &Brief {
         &self.ceiling
     }

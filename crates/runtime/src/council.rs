@@ -14,6 +14,7 @@ const BACKLOG_BYTES: usize = 128 << 10;
 /// About what `quoted` adds to a note.
 const WRAPPING_BYTES: usize = 128;
 
+/// Who sits in a council.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CouncilSummary {
     pub name: String,
@@ -22,6 +23,7 @@ pub struct CouncilSummary {
     pub seats: Vec<String>,
 }
 
+/// What a seat wrote to its council.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct NoteSummary {
     pub number: u64,
@@ -116,6 +118,7 @@ impl Runtime {
         self.store.write(join).await
     }
 
+    /// Gives up the seat. The oldest that is left is the chair.
     pub async fn leave_council(&self, caller: &Caller, name: &str, seat: &str) -> Result<CouncilSummary> {
         let (council, seat) = (named(caller, name)?, checked_name("seat", seat)?);
         let leave = move |tx: &Tx| {
@@ -126,6 +129,7 @@ impl Runtime {
         self.store.write(leave).await
     }
 
+    /// Writes to every other seat.
     pub async fn write_note(
         &self,
         caller: &Caller,

@@ -140,6 +140,7 @@ impl Patterns {
 
 impl Runtime {
     /// Lets this process drive agents whose executor is of this kind.
+    #[doc(hidden)]
     pub fn add_launcher(&self, kind: ExecutorKind, launcher: impl Launcher + 'static) {
         locked(&self.launchers).insert(kind, Arc::new(launcher));
     }

@@ -39,6 +39,7 @@ pub struct News {
 
 impl Runtime {
     /// The first news has all that is unsettled, and all that has changed since `cursor`.
+    #[doc(hidden)]
     pub fn feed(&self, caller: &Caller, cursor: Option<u64>) -> Result<Feed> {
         Ok(Feed {
             bell: self.store.listen_to_all()?,

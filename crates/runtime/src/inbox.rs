@@ -9,6 +9,7 @@ use crate::caller::{Access, id_prefix, only};
 use crate::summary::timestamp;
 use crate::{Caller, Runtime};
 
+/// An approval or a question that waits for a person.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct InboxItem {
     pub id: Id,
@@ -71,6 +72,7 @@ impl Runtime {
         self.decide(caller, item, Answer::Approved, for_tree).await
     }
 
+    /// Refuses what the item asks for. The agent is told, and goes on.
     pub async fn deny(&self, caller: &Caller, item: &str) -> Result<InboxItem> {
         self.decide(caller, item, Answer::Denied, false).await
     }

@@ -14,6 +14,7 @@ use crate::{Runtime, UsageSummary};
 /// Entries read at a time, so that a long journal is never all in memory.
 const PAGE: u64 = 500;
 
+/// One entry of a transcript.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Event {
     /// Its place in the journal. It grows, with gaps.
@@ -23,6 +24,7 @@ pub struct Event {
     pub what: Happening,
 }
 
+/// What an [`Event`] tells.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Happening {
@@ -87,6 +89,7 @@ pub enum Happening {
     Resumed,
 }
 
+/// A tool call, as the model made it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CallSummary {
     pub id: String,
@@ -107,6 +110,7 @@ pub struct Log {
 }
 
 impl Runtime {
+    /// Opens the transcript at its start.
     pub async fn log(&self, id: Id) -> Result<Log> {
         crate::lineage::check_whole(&self.store.read(move |tx| tx.agent(id)).await?)?;
         Ok(Log {

@@ -7,6 +7,7 @@ use subcontract_core::{Environment, Result, Tool};
 use crate::Caller;
 use crate::resolve::{BY_CONTRACT, WRITING};
 
+/// What `roles` prints.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct RoleSummary {
     pub name: String,

@@ -68,6 +68,7 @@ impl Runtime {
         })))
     }
 
+    /// What it was opened with.
     pub fn environment(&self) -> &Environment {
         &self.environment
     }

@@ -10,6 +10,7 @@ use crate::runtime::blocking;
 use crate::summary::timestamp;
 use crate::{Caller, Runtime};
 
+/// A caller's conversation, which owns agents.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct SessionSummary {
     pub name: String,
@@ -49,6 +50,7 @@ pub(crate) fn nearest_holder(tx: &Tx, caller: &Caller, named: Agent) -> Result<(
 }
 
 impl Runtime {
+    /// The sessions of the caller's project.
     pub async fn sessions(&self, caller: &Caller) -> Result<Vec<SessionSummary>> {
         let project = caller.project.clone();
         let sessions = self.store.read(move |tx| tx.sessions(&project)).await?.into_iter();

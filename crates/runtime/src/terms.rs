@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subcontract_core::{Approvals, Effort, Error, Flow, Limits, Result, text};
 
+/// A longer prompt is refused.
 pub const MAX_PROMPT_BYTES: usize = 4 << 20;
 const MAX_KEY_BYTES: usize = 512;
 const TITLE_BYTES: usize = 120;
@@ -97,6 +98,7 @@ impl Terms {
 }
 
 impl Brief {
+    /// With the default terms and limits.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self { prompt: prompt.into(), ..Self::default() }
     }
@@ -111,6 +113,7 @@ impl Brief {
     }
 
     /// For a further assignment of an agent that exists.
+    #[doc(hidden)]
     pub fn check_continuation(&self) -> Result<()> {
         if self.key.is_some() || self.owner.is_some() {
             return Err(Error::usage("an agent keeps its key and its owner").hint("`fork` takes new ones"));

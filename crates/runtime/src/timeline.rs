@@ -31,6 +31,7 @@ pub enum Activity {
 
 impl Runtime {
     /// Oldest first, without the history that a fork shares.
+    #[doc(hidden)]
     pub async fn timeline(&self, id: Id) -> Result<Vec<Span>> {
         let agent = self.store.read(move |tx| tx.agent(id)).await?;
         let mut spans = Vec::new();

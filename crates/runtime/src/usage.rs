@@ -10,6 +10,7 @@ use subcontract_store::{Grouping, Spend, Timestamp, Tx};
 use crate::summary::timestamp;
 use crate::{Caller, Runtime, UsageSummary};
 
+/// What `usage` prints.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Spending {
     pub total: UsageSummary,
@@ -19,6 +20,7 @@ pub struct Spending {
     pub by_role: Vec<Share>,
 }
 
+/// What one day, model or role spent.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Share {
     pub name: String,

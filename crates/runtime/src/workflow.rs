@@ -21,6 +21,7 @@ pub const MAX_ARGS_BYTES: usize = 4 << 20;
 pub(crate) const MAX_AGENTS: u32 = 1000;
 const MAX_WARNINGS: usize = 100;
 
+/// A script to run, with its arguments.
 #[derive(Clone, Debug, Default)]
 pub struct Workflow {
     /// A file, or the name of a saved workflow.
@@ -30,6 +31,7 @@ pub struct Workflow {
     pub allow_failures: bool,
 }
 
+/// A workflow that can be run by name.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct SavedWorkflow {
     pub name: String,
@@ -45,6 +47,7 @@ impl Runtime {
         Library::new(&self.environment, caller.project(), caller.folder())
     }
 
+    /// The saved and the built-in workflows.
     pub async fn workflows(&self, caller: &Caller) -> Result<Vec<SavedWorkflow>> {
         let library = self.library(caller);
         let saved = blocking(move || library.list()).await?.into_iter().map(|saved| SavedWorkflow {
