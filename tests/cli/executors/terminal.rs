@@ -117,6 +117,8 @@ fn python_is_driven_by_its_prompt() {
     }
     let Some(cli) = terminal("command = ['/usr/bin/python3']\nprompt = '>>> $'") else { return };
     run(&cli, "import time; time.sleep(0.5); 6 * 7").success().json_has("/report", "42");
+    let block = run(&cli, "for coat in 1, 2:\n    print('coat', coat)\n\n").success();
+    block.stdout_has("coat 1\\ncoat 2");
 }
 
 #[test]
@@ -130,7 +132,7 @@ fn enter_waits_for_the_delay() {
 
 #[test]
 fn no_echo_of_the_text_counts_as_the_pattern() {
-    let turn = r#"echo "You said:"; fold -w 16 <<< "$line"; sleep 0.7; touch painted; echo DONE"#;
+    let turn = r#"echo "You said:"; echo "${line:0:16}"; sleep 0.7; echo "│ ${line:16}"; sleep 0.7; touch painted; echo DONE"#;
     let Some(cli) = reader(turn, "finish = '^DONE$|DONE when'") else { return };
     let done = run(&cli, "Say DONE when it is painted").success();
     done.json_has("/changes", json!(["painted"])).json_has("/warnings", json!([]));

@@ -15,7 +15,7 @@ use regex::Regex;
 use subcontract_core::{Error, Executor, Observation, Result, Stop, Usage, text};
 use subcontract_runtime::executor::{Conversation, Launch, Launcher, Link, Patterns, TurnEnd, Update};
 use subcontract_sandbox::{Exit, Tier};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use self::keys::{Reading, keys};
 use self::program::{Look, Program};
@@ -30,6 +30,8 @@ const AFTER_GREETING: Duration = Duration::from_secs(2);
 const AFTER_NOTHING: Duration = Duration::from_secs(5);
 /// A prompt that is gone again within this time was only passing.
 const SETTLED: Duration = Duration::from_millis(100);
+/// For a screen that never settles.
+const AFTER_PATTERN: Duration = Duration::from_secs(1);
 /// A program may echo nothing.
 const ECHO_WAIT: Duration = Duration::from_secs(2);
 /// Where nothing says how a turn ends, and the program shows no prompt.
@@ -156,6 +158,13 @@ impl Session {
             };
             match self.program.until(judge).await? {
                 None => return Ok(End::Exit { had_all: is_last }),
+                Some(End::Pattern) => {
+                    // The pattern may be only the start of the answer.
+                    let matched = Instant::now();
+                    let is_over = |look: Look| look.still >= SETTLED || matched.elapsed() >= AFTER_PATTERN;
+                    self.program.until(|look| is_over(look).then_some(())).await?;
+                    return Ok(End::Pattern);
+                }
                 Some(end) if is_last => return Ok(end),
                 Some(_) => {}
             }
@@ -169,7 +178,7 @@ impl Session {
         // A program that has let go of its terminal is about to exit, which the waits find.
         program.line.press(&keys(text, program.line.reading())?).await.ok();
         // An echo that came after Enter would pass for the program's answer.
-        let (typed, delay) = (tokio::time::Instant::now(), self.executor.terminal.enter_delay);
+        let (typed, delay) = (Instant::now(), self.executor.terminal.enter_delay);
         let has_echoed = |Look { heard, still, .. }: Look| {
             let has_echoed = (heard > heard_before || text.is_empty()) && still >= SETTLED;
             (has_echoed || typed.elapsed() >= ECHO_WAIT).then_some(())
@@ -213,7 +222,7 @@ impl Session {
             biased;
             _ = link.stop.wait_for(|is_set| *is_set).map(drop) => Ok(None),
             error = home.keep_sharing_tokens(&updates) => Err(error),
-            end = self.converse(text.trim_end_matches('\n')) => end.map(Some),
+            end = self.converse(text.strip_suffix('\n').unwrap_or(&text)) => end.map(Some),
             () = sleep(limit) => Err(Error::system(format!("{name} did not finish within {limit:?}"))
                 .hint(format!("raise `timeout`, or mend `prompt` or `finish`, under [executors.{name}]"))),
         };
@@ -259,7 +268,7 @@ impl Conversation for Session {
         self.take_turn(text, link).boxed()
     }
 
-    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+    fn close(mut self: Box<Self>) -> BoxFuture<'static, Result<()>> {
         async move {
             self.program.tmux.end().await;
             self.home.close()

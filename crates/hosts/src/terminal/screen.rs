@@ -6,6 +6,8 @@ use regex::Regex;
 
 /// What the prompts of shells and interpreters end in.
 const PROMPT_SIGNS: [char; 5] = ['$', '#', '%', '>', '❯'];
+/// By how many bytes a part of the text must exceed a match in it, to be an echo and no coincidence.
+const ECHO_MARGIN: usize = 4;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Screen {
@@ -29,7 +31,7 @@ impl Screen {
         // So that `50%` and a bar of `#` are not taken for it.
         let before = if sign == '%' { r"[^\d]" } else { &format!("[^{}]", regex::escape(&sign.to_string())) };
         let pattern = Regex::new(&format!("(^|{before}){}$", regex::escape(signs))).ok();
-        pattern.filter(|_| self.is_cursor_last && !self.is_full_screen)
+        pattern.filter(|pattern| self.shows_prompt(pattern) && self.is_cursor_last && !self.is_full_screen)
     }
 
     pub fn shows_prompt(&self, prompt: &Regex) -> bool {
@@ -60,14 +62,13 @@ impl Screen {
 
 /// Whether `pattern` is found in `shown`, other than in an echo of `typed`.
 pub(super) fn has_printed(pattern: &Regex, shown: &str, typed: &str) -> bool {
-    let mut found = pattern.find_iter(shown).peekable();
-    if found.peek().is_none() {
-        return false;
-    }
     let echoes = echoes(shown, typed);
-    found.any(|found| {
-        let end = found.start() + found.as_str().trim_end_matches(is_layout).len();
-        !echoes.iter().any(|echo| echo.start < end && end <= echo.end)
+    pattern.find_iter(shown).any(|found| {
+        let length = found.as_str().trim_end_matches(is_layout).len();
+        let begun = echoes.partition_point(|echo| echo.place.start < found.start() + length);
+        !echoes[..begun].iter().rev().any(|Echo { place, is_whole }| {
+            found.start() + length <= place.end && (*is_whole || place.len() >= length + ECHO_MARGIN)
+        })
     })
 }
 
@@ -76,20 +77,40 @@ fn is_layout(letter: char) -> bool {
     letter.is_whitespace() || letter.is_control() || ('\u{2500}'..='\u{259f}').contains(&letter)
 }
 
-/// Wherever the whole text stands, and where each of its lines first does, since prompts may part them.
-fn echoes(shown: &str, typed: &str) -> Vec<Range<usize>> {
+struct Echo {
+    place: Range<usize>,
+    /// Otherwise it is the start of the text: the program has cut it short, or is still printing it.
+    is_whole: bool,
+}
+
+/// In order: wherever the text begins, and where each of its lines first stands, since prompts may part them.
+fn echoes(shown: &str, typed: &str) -> Vec<Echo> {
     let bare = |text: &str| text.replace(is_layout, "");
     let letters = shown.char_indices().filter(|(_, letter)| !is_layout(*letter));
     let places = Vec::from_iter(letters.flat_map(|(at, letter)| at..at + letter.len_utf8()));
-    let (shown, whole) = (bare(shown), bare(typed));
-    let mut echoes = Vec::from_iter(shown.match_indices(&whole).map(|(at, _)| at..at + whole.len()));
-    let mut from = 0;
-    for line in typed.lines().map(bare) {
-        if let Some(start) = shown[from..].find(&line).map(|at| from + at) {
-            from = start + line.len();
-            echoes.push(start..from);
+    let echo = |start: usize, length: usize, is_whole| Echo {
+        place: places[start]..places[start + length - 1] + 1,
+        is_whole,
+    };
+    let (shown, whole, mut echoes) = (bare(shown), bare(typed), Vec::new());
+    let mut at = 0;
+    while at < shown.len() {
+        let length = shown.as_bytes()[at..].iter().zip(whole.as_bytes()).take_while(|(a, b)| a == b).count();
+        let is_whole = length == whole.len();
+        if length > 0 && (is_whole || length > ECHO_MARGIN) {
+            echoes.push(echo(at, length, is_whole));
+            at += length;
+        } else {
+            at += 1;
         }
     }
-    echoes.retain(|echo| !echo.is_empty());
-    echoes.into_iter().map(|echo| places[echo.start]..places[echo.end - 1] + 1).collect()
+    let mut from = 0;
+    for line in typed.lines().map(bare).filter(|line| !line.is_empty()) {
+        if let Some(start) = shown[from..].find(&line).map(|at| from + at) {
+            echoes.push(echo(start, line.len(), true));
+            from = start + line.len();
+        }
+    }
+    echoes.sort_by_key(|echo| echo.place.start);
+    echoes
 }

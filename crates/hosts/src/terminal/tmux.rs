@@ -11,7 +11,7 @@ use std::time::Duration;
 use subcontract_core::{Context, Environment, Error, Executor, Result};
 use subcontract_runtime::executor::find_tmux;
 use subcontract_sandbox::{Command, Policy, Process, Shell, TerminalSize, Tier};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::screen::Screen;
 
@@ -20,13 +20,14 @@ pub(super) const SCROLLBACK: usize = 5000;
 /// Relative to the server's folder, whose whole path may be too long for a socket's.
 const SOCKET: &str = "socket";
 const START_TIMEOUT: Duration = Duration::from_secs(30);
+const END_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Tmux {
     /// It confines nothing, but ends the server even if this process is killed.
     shell: Shell,
     program: PathBuf,
     folder: PathBuf,
-    _server: Process,
+    server: Process,
 }
 
 impl Tmux {
@@ -61,7 +62,7 @@ impl Tmux {
                     .hint("install tmux 3.2 or newer, and a UTF-8 locale"));
             }
         }
-        let (tmux, TerminalSize { columns, rows }) = (Self { shell, program, folder, _server: server }, SIZE);
+        let (tmux, TerminalSize { columns, rows }) = (Self { shell, program, folder, server }, SIZE);
         // What the program prints must not get through to the terminal or the clipboard of a person who watches.
         let set_up = format!(
             "set -g history-limit {SCROLLBACK} ; set -g status off ; set -s set-clipboard off ; \
@@ -89,9 +90,10 @@ impl Tmux {
         format!("(cd {} && tmux -S {SOCKET} attach -r)", quoted(&self.folder))
     }
 
-    pub async fn end(&self) {
+    pub async fn end(&mut self) {
         // Asked to end, it puts the terminal of a person who watches back in order.
         self.ask("kill-server").await.ok();
+        timeout(END_TIMEOUT, self.server.wait()).await.ok();
         self.shell.end().await;
         fs::remove_dir_all(&self.folder).ok();
     }
