@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
@@ -44,7 +44,7 @@ struct Login {
 }
 
 impl PrivateHome {
-    pub fn prepare(folder: &Path, environment: &Environment, executor: &Executor) -> Result<Self> {
+    pub fn prepare(folder: &Path, environment: &Environment, executor: &Executor) -> Result<Arc<Self>> {
         let login = |(number, name): (usize, &String)| Login {
             name: name.into(),
             users: users_path(environment, Path::new(name)),
@@ -61,6 +61,14 @@ impl PrivateHome {
         home.share_tokens()?;
         home.furnish(environment, executor)
             .or_system(|| format!("cannot give {} a home folder", executor.name))?;
+        let home = Arc::new(home);
+        let shared = Arc::downgrade(&home);
+        // The program may refresh at any time, also while the driver waits for a person.
+        tokio::spawn(async move {
+            while shared.upgrade().map(|home| home.share_tokens().ok()).is_some() {
+                tokio::time::sleep(TOKEN_CHECKS).await;
+            }
+        });
         Ok(home)
     }
 
@@ -128,22 +136,28 @@ impl PrivateHome {
     }
 
     fn share(&self, login: &Login) -> io::Result<Tokens> {
-        let (Some(agreed), Some(users)) = (read(File::open(&login.agreed))?, read(File::open(&login.users))?)
+        let (Some(agreed), Ok(users_file)) = (read(File::open(&login.agreed))?, login.users.canonicalize())
         else {
             return Ok(Tokens::default());
         };
+        // Other agents share the same file.
+        let turn = File::open(users_file.parent().unwrap_or(&users_file))?;
+        turn.lock()?;
+        let mut users = read(File::open(&users_file))?.unwrap_or_default();
         let (agreed, theirs) = (Tokens::from_bytes(&agreed), Tokens::of(&users));
         let ours = self.get(&login.name).as_deref().map(Tokens::of).unwrap_or_default();
-        if theirs != agreed && !theirs.is_empty() {
+        if let Some(refreshed) = ours.changed_alone(&agreed, &theirs).put_into(&users) {
+            replace(&users_file, &refreshed)?;
+            users = refreshed;
+        }
+        let merged = Tokens::of(&users);
+        if merged.is_empty() || merged == agreed {
+            return Ok(ours);
+        }
+        if theirs != agreed {
             self.put(&login.name, Some(&users))?;
-            replace(&login.agreed, &theirs.to_bytes())?;
-            return Ok(theirs);
         }
-        if let Some(refreshed) = ours.put_into(&users) {
-            replace(&login.users.canonicalize()?, &refreshed)?;
-            replace(&login.agreed, &Tokens::of(&refreshed).to_bytes())?;
-        }
-        Ok(ours)
+        replace(&login.agreed, &merged.to_bytes()).map(|()| merged)
     }
 
     /// Removes the copies of the login. The program's state stays, for its next start.
@@ -187,6 +201,13 @@ impl PrivateHome {
             (Ok(()) | Err(Errno::NOENT), None) => Ok(()),
             (Err(error), _) => Err(error.into()),
         }
+    }
+}
+
+/// For a start that failed or was cut short.
+impl Drop for PrivateHome {
+    fn drop(&mut self) {
+        self.close().ok();
     }
 }
 

@@ -55,6 +55,15 @@ impl Tokens {
             .filter_map(|value| value.as_str().filter(|text| text.len() >= 16).map(str::to_owned))
     }
 
+    /// Those that differ from `agreed`, where `other` still has the agreed one.
+    pub fn changed_alone(&self, agreed: &Self, other: &Self) -> Self {
+        let mut changed = self.0.clone();
+        changed.retain(|pointer, value| {
+            agreed.0.get(pointer).is_some_and(|old| old != value && other.0.get(pointer) == Some(old))
+        });
+        Self(changed)
+    }
+
     /// The file with these in place of the tokens that it has, if that changes it.
     pub fn put_into(&self, file: &[u8]) -> Option<Vec<u8>> {
         let (mut json, known): (Value, _) = (serde_json::from_slice(file).ok()?, Self::of(file));

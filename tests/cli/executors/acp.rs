@@ -222,3 +222,33 @@ fn calls_of_a_thread_are_told_what_was_said_in_it() {
         .success()
         .json_has("/output", json!(["Red.", "Recalled."]));
 }
+
+#[test]
+fn a_report_that_a_last_call_follows_is_still_its_report() {
+    let cli = agent("say Painted.; call true; done_with ''");
+    cli.run(["run", "--json", "Go"]).success().json_has("/report", "Painted.").json_has("/usage/requests", 1);
+}
+
+#[test]
+fn the_time_limit_holds_while_it_starts() {
+    let cli = starting_with("cat > /dev/null", ":");
+    cli.run(["run", "--json", "--max-time", "300ms", "Go"]).exits(3).json_has("/reason", "time");
+}
+
+#[test]
+fn a_turn_that_ends_with_a_failure_beside_its_stop_reason_has_failed() {
+    let failure = r#"',"_meta":{"jetbrains":{"air":{"sessionFailure":{"title":"Server error"}}}}'"#;
+    let cli = agent(&format!("echo half > shed.txt; done_with '' {failure}"));
+    cli.run(["run", "--integrate", "Go"]).exits(1).stderr_has("Server error");
+    assert!(!cli.project.has("shed.txt"));
+}
+
+#[test]
+fn claudes_cost_counts_from_each_start() {
+    let cli = agent("cost 2; done_with Done.");
+    cli.scratch.program("cp", ["agent.sh", "claude-agent-acp"]).run().success();
+    let command = format!("[executors.scripted]\ncommand = [{:?}]", cli.scratch.join("claude-agent-acp"));
+    let cli = cli.config(&command);
+    let id = cli.run(["run", "--json", "Go"]).success().id();
+    cli.run(["continue", "--json", &id, "Again"]).success().json_has("/usage/cost_usd", 4.0);
+}

@@ -1,13 +1,21 @@
 use subcontract_testkit::{Cli, Value, eventually, json};
 
-use super::scripted::agent;
+use super::scripted::{agent, starting_with};
 
 const OLD: &str = "old-refresh-token-0123456789";
 const NEW: &str = "new-refresh-token-0123456789";
 
+/// Shell lines that replace a token in the program's own login file.
+fn refresh(old: &str, new: &str) -> String {
+    format!(r#"saved=$(< ~/.painter/auth.json); echo "${{saved/{old}/{new}}}" > ~/.painter/auth.json"#)
+}
+
 fn logged_in(turn: &str) -> Cli {
-    let cli =
-        agent(turn).config("[executors.scripted]\nstate = ['.painter']\nlogin = ['.painter/auth.json']");
+    with_login(agent(turn))
+}
+
+fn with_login(cli: Cli) -> Cli {
+    let cli = cli.config("[executors.scripted]\nstate = ['.painter']\nlogin = ['.painter/auth.json']");
     cli.home
         .write(".painter/auth.json", json!({"tokens": {"refresh_token": OLD}, "helper": "safe"}).to_string());
     cli.home.write(".painter/history", "private").write(".toolrc", "shared");
@@ -73,4 +81,34 @@ fn it_gets_only_its_own_keys_and_they_stay_out_of_the_store() {
         .variable("OPENAI_API_KEY", "other");
     cli.run(["run", "Go"]).success().stdout_has("[[a key]] [] [[a key]]");
     assert!(cli.state.files_with("dummy-paint-key").is_empty());
+}
+
+#[test]
+fn a_token_refreshed_by_a_start_that_fails_reaches_the_user() {
+    let cli = with_login(starting_with(&format!("{}; exit 3", refresh(OLD, NEW)), ":"));
+    cli.run(["run", "Go"]).exits(1);
+    assert_eq!(login(&cli)["tokens"]["refresh_token"], NEW);
+    assert!(cli.state.files_with(NEW).is_empty());
+}
+
+#[test]
+fn agents_that_wait_for_a_person_keep_each_others_refreshed_tokens() {
+    let (first, second) = (refresh(OLD, NEW), refresh("second-old", "second-new"));
+    let cli =
+        logged_in(&format!("if [[ $line == *First* ]]; then {first}; else {second}; fi; may other wait"));
+    let file = |first, second| json!({"tokens": {"refresh_token": first}, "other": {"access": second}});
+    cli.home.write(".painter/auth.json", file(OLD, "second-old").to_string());
+    cli.run(["spawn", "First"]).success();
+    cli.run(["spawn", "Second"]).success();
+    eventually("the user has both new tokens", || login(&cli) == file(NEW, "second-new"));
+}
+
+#[test]
+fn a_token_that_it_shows_as_soon_as_it_has_it_stays_out_of_the_store() {
+    let cli = logged_in(&format!(
+        "{}; call 'grep -o new-[a-z0-9-]* ~/.painter/auth.json'; done_with Done.",
+        refresh(OLD, NEW)
+    ));
+    let id = cli.run(["run", "--json", "Go"]).success().id();
+    cli.run(["log", &id]).stdout_has("[a key]").lacks(NEW);
 }

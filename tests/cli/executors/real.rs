@@ -51,6 +51,20 @@ fn claude_code_edits_a_file_that_integrate_lands() {
     paints_and_remembers(&cli, "claude-code");
 }
 
+fn codex_on(cli: Cli, model: &Server) -> Cli {
+    let features = "apps plugins remote_plugin daemon_auto_start daemon_updates in_app_updates api_key_model_discovery model_catalog_lookup";
+    let features = String::from_iter(features.split(' ').map(|feature| format!("{feature} = false\n")));
+    let config = format!(
+        "model = 'scripted'\nmodel_provider = 'scripted'\nweb_search = 'disabled'\ncheck_for_update_on_startup = false\n\
+         analytics.enabled = false\n\
+         model_providers.scripted = {{ name = 'scripted', base_url = '{}', env_key = 'OPENAI_API_KEY', wire_api = 'responses', request_max_retries = 0, stream_max_retries = 0 }}\n\
+         [features]\n{features}",
+        model.url()
+    );
+    cli.home.write(".codex/config.toml", config);
+    cli.variable("OPENAI_API_KEY", Cli::KEY)
+}
+
 #[test]
 fn codex_edits_a_file_that_integrate_lands() {
     let Some(cli) = with_real_agents() else { return };
@@ -59,15 +73,15 @@ fn codex_edits_a_file_that_integrate_lands() {
             .offers("exec_command")
             .then(|| Answer::call("exec_command", json!({"cmd": "echo red > shed.txt"})))
     });
-    let features = "apps plugins remote_plugin daemon_auto_start daemon_updates in_app_updates api_key_model_discovery model_catalog_lookup";
-    let features = String::from_iter(features.split(' ').map(|feature| format!("{feature} = false\n")));
-    let config = format!(
-        "model = 'scripted'\nmodel_provider = 'scripted'\nweb_search = 'disabled'\ncheck_for_update_on_startup = false\n\
-         analytics.enabled = false\n\
-         model_providers.scripted = {{ name = 'scripted', base_url = '{}', env_key = 'OPENAI_API_KEY', wire_api = 'responses' }}\n\
-         [features]\n{features}",
-        model.url()
-    );
-    cli.home.write(".codex/config.toml", config);
-    paints_and_remembers(&cli.variable("OPENAI_API_KEY", Cli::KEY), "codex");
+    paints_and_remembers(&codex_on(cli, &model), "codex");
+}
+
+#[test]
+fn codex_fails_when_its_provider_does() {
+    let Some(cli) = with_real_agents() else { return };
+    let model = Server::start(|_| Answer::error(500, "The paint is dry")).unwrap();
+    codex_on(cli, &model)
+        .run(["run", "--json", "--executor", "codex", "Paint"])
+        .exits(1)
+        .json_has("/reason", "executor");
 }

@@ -19,6 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::quirks::Quirks;
 use crate::confine::Confined;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -31,9 +32,18 @@ pub(super) enum Incoming {
     Permission(Box<RequestPermissionRequest>, Box<Responder<RequestPermissionResponse, V1>>),
 }
 
+impl Incoming {
+    /// Of a message or a thought. These come by the thousand, and none is passed on by itself.
+    pub fn is_chunk(&self) -> bool {
+        use SessionUpdate::{AgentMessageChunk, AgentThoughtChunk};
+        matches!(self, Self::Update(update) if matches!(**update, AgentMessageChunk(_) | AgentThoughtChunk(_)))
+    }
+}
+
 pub(super) struct Connection {
     pub peer: ConnectionTo<Agent>,
     pub incoming: mpsc::Receiver<Incoming>,
+    pub quirks: Quirks,
     name: String,
     process: Process,
     stderr: Arc<Mutex<String>>,
@@ -43,10 +53,9 @@ pub(super) struct Connection {
 impl Connection {
     pub async fn start(executor: &Executor, confined: Confined) -> Result<Self> {
         let mut command = Command { stdin: true, ..Command::new(&confined.program, &executor.command[1..]) };
-        // Codex's own sandbox cannot start inside ours, and then every command fails.
-        if confined.program.ends_with("codex-acp") && confined.shell.tier() != Tier::None {
-            command.variables.insert("INITIAL_AGENT_MODE".into(), "agent-full-access".into());
-        }
+        let quirks = Quirks::of(&confined.program);
+        let variable = quirks.variable(confined.shell.tier() != Tier::None);
+        command.variables.extend(variable.map(|(name, value)| (name.into(), value.into())));
         let mut process =
             confined.shell.spawn(command).await.or_system(|| format!("cannot start {}", executor.name))?;
         let pipes = process.stdin.take().zip(process.stdout.take()).zip(process.stderr.take());
@@ -85,7 +94,7 @@ impl Connection {
         ];
         let _tasks = tasks.map(AbortOnDropHandle::new);
         let peer = peer.await.or_system(|| format!("cannot connect to {}", executor.name))?;
-        Ok(Self { peer, incoming, name: executor.name.clone(), process, stderr: last_words, _tasks })
+        Ok(Self { peer, incoming, quirks, name: executor.name.clone(), process, stderr: last_words, _tasks })
     }
 
     /// Outside a turn. What comes meanwhile is history that the journal has already.

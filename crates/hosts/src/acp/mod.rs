@@ -1,24 +1,27 @@
 //! Drives an Agent Client Protocol agent. Only this folder knows the protocol.
 
 mod connection;
+mod quirks;
 mod turn;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, ContentBlock, Implementation, InitializeRequest, LoadSessionRequest,
-    NewSessionRequest, PromptRequest, ResumeSessionRequest, SessionConfigKind, SessionConfigOption,
-    SessionConfigOptionCategory, SessionConfigSelectOptions, SessionId, SetSessionConfigOptionRequest,
-    TextContent,
+    AgentCapabilities, AuthenticateRequest, CancelNotification, ClientCapabilities,
+    ClientSessionCapabilities, ContentBlock, Implementation, InitializeRequest, LoadSessionRequest,
+    NewSessionRequest, NoticeCapabilities, PromptRequest, ResumeSessionRequest, SessionConfigKind,
+    SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOptions, SessionId,
+    SetSessionConfigOptionRequest, TextContent,
 };
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use subcontract_core::{Error, Executor, Money, Result, text};
+use subcontract_core::{Error, ErrorKind, Executor, Money, Result, text};
 use subcontract_runtime::executor::{Conversation, Launch, Launcher, Link, TurnEnd, Update};
 
-use self::connection::Connection;
+use self::connection::{Connection, Incoming};
 use self::turn::Turn;
 use crate::confine::{confine, executor_of};
 use crate::home::PrivateHome;
@@ -68,40 +71,71 @@ async fn begin(
     mut connection: Connection,
     launch: &Launch,
     home: &Arc<PrivateHome>,
-    folder: std::path::PathBuf,
+    folder: PathBuf,
 ) -> Result<Session> {
-    let folder = std::path::PathBuf::from_iter(folder.components());
+    let folder = PathBuf::from_iter(folder.components());
     let ourselves = Implementation::new("subcontract", env!("CARGO_PKG_VERSION"));
-    let can = connection
-        .ask(InitializeRequest::new(ProtocolVersion::V1).client_info(ourselves))
-        .await?
-        .agent_capabilities;
-    let mut found = None;
-    if let Some(id) = launch.session.clone().map(SessionId::new) {
-        if can.session_capabilities.resume.is_some() {
-            let resumed = connection.ask(ResumeSessionRequest::new(id.clone(), &folder)).await;
-            found = resumed.ok().map(|resumed| (id.clone(), resumed.config_options));
-        }
-        if found.is_none() && can.load_session {
-            let loaded = connection.ask(LoadSessionRequest::new(id.clone(), &folder)).await;
-            found = loaded.ok().map(|loaded| (id, loaded.config_options));
-        }
+    let notices = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
+    let we_can = ClientCapabilities::new().session(notices).meta(connection.quirks.client_meta());
+    let hello =
+        InitializeRequest::new(ProtocolVersion::V1).client_info(ourselves).client_capabilities(we_can);
+    let it = connection.ask(hello).await?;
+    let mut opened = open(&mut connection, &it.agent_capabilities, launch, &folder).await;
+    // Some read their key from the environment only when they are told to.
+    let by_key = it.auth_methods.iter().map(|method| method.id()).find(|id| id.0.ends_with("api-key"));
+    if let Some(method) =
+        by_key.filter(|_| opened.as_ref().is_err_and(|error| error.kind == ErrorKind::Usage))
+        && connection.ask(AuthenticateRequest::new(method.clone())).await.is_ok()
+    {
+        opened = open(&mut connection, &it.agent_capabilities, launch, &folder).await;
     }
-    let remembers = found.is_some();
-    let (id, options) = match found {
-        Some(found) => found,
-        None => connection
-            .ask(NewSessionRequest::new(&folder))
-            .await
-            .map(|new| (new.session_id, new.config_options))?,
-    };
-    let cost = if remembers { launch.session_cost } else { Money(0) };
+    let Opened { id, options, remembers } = opened?;
+    let cost =
+        if remembers && !connection.quirks.counts_cost_anew() { launch.session_cost } else { Money(0) };
     let mut session =
         Session { connection, home: Arc::clone(home), id, remembers, cost, warnings: Vec::new() };
     session.choose_model(executor_of(launch), &options.unwrap_or_default()).await.map(|()| session)
 }
 
+struct Opened {
+    id: SessionId,
+    options: Option<Vec<SessionConfigOption>>,
+    remembers: bool,
+}
+
+/// The earlier session if it can be had, else a new one.
+async fn open(
+    connection: &mut Connection,
+    can: &AgentCapabilities,
+    launch: &Launch,
+    folder: &Path,
+) -> Result<Opened> {
+    if let Some(id) = launch.session.clone().map(SessionId::new) {
+        if can.session_capabilities.resume.is_some()
+            && let Ok(resumed) = connection.ask(ResumeSessionRequest::new(id.clone(), folder)).await
+        {
+            return Ok(Opened { id, options: resumed.config_options, remembers: true });
+        }
+        if can.load_session
+            && let Ok(loaded) = connection.ask(LoadSessionRequest::new(id.clone(), folder)).await
+        {
+            return Ok(Opened { id, options: loaded.config_options, remembers: true });
+        }
+    }
+    let new = connection.ask(NewSessionRequest::new(folder)).await?;
+    Ok(Opened { id: new.session_id, options: new.config_options, remembers: false })
+}
+
 impl Session {
+    async fn pass_on(&mut self, incoming: Incoming, turn: &mut Turn, link: &Link) -> Result<()> {
+        // It may show a token that it has only just refreshed.
+        if !incoming.is_chunk() {
+            self.home.report_tokens(&link.updates).await?;
+        }
+        turn.take(incoming, &mut self.cost).await;
+        Ok(())
+    }
+
     async fn choose_model(&mut self, executor: &Executor, options: &[SessionConfigOption]) -> Result<()> {
         let Some(wanted) = &executor.model else { return Ok(()) };
         let option =
@@ -147,7 +181,7 @@ impl Session {
         let (peer, mut turn) = (self.connection.peer.clone(), Turn::new(link.updates.clone()));
         let request = PromptRequest::new(self.id.clone(), vec![ContentBlock::Text(TextContent::new(text))]);
         let mut answer = std::pin::pin!(peer.send_request(request).block_task());
-        let (mut sharing, mut is_stopping) = (Box::pin(home.keep_sharing_tokens(&updates)), false);
+        let mut is_stopping = false;
         let answer = loop {
             tokio::select! {
                 biased;
@@ -155,18 +189,16 @@ impl Session {
                     is_stopping = true;
                     peer.send_notification(CancelNotification::new(self.id.clone())).ok();
                 }
-                error = &mut sharing => return Err(error),
-                Some(incoming) = self.connection.incoming.recv() => turn.take(incoming, &mut self.cost).await,
+                Some(incoming) = self.connection.incoming.recv() => self.pass_on(incoming, &mut turn, &link).await?,
                 answer = &mut answer => break answer,
             }
         };
-        drop(sharing);
         while let Ok(incoming) = self.connection.incoming.try_recv() {
-            turn.take(incoming, &mut self.cost).await;
+            self.pass_on(incoming, &mut turn, &link).await?;
         }
         home.report_tokens(&updates).await?;
         match answer {
-            Ok(response) => Ok(turn.end(response).await),
+            Ok(response) => turn.end(response).await,
             Err(error) => {
                 turn.flush().await;
                 Err(self.connection.explain(&error).await)

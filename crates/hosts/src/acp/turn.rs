@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema::{
-    ContentBlock, PermissionOptionKind, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SelectedPermissionOutcome, SessionUpdate, StopReason, ToolCall,
-    ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
+    ContentBlock, NoticeSeverity, PermissionOptionKind, PromptResponse, RequestPermissionOutcome,
+    RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome, SessionUpdate,
+    StopReason, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use serde_json::json;
-use subcontract_core::{Money, Observation, Stop, Tool, Usage};
+use subcontract_core::{Error, Money, Observation, Result, Stop, Tool, Usage};
 use subcontract_runtime::executor::{Permission, TurnEnd, Update};
 use tokio::sync::{mpsc, oneshot};
 
 use super::connection::Incoming;
+use super::quirks;
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
@@ -20,13 +21,15 @@ pub(super) struct Turn {
     updates: mpsc::Sender<Update>,
     /// What it has said since its last call.
     message: String,
+    /// What it said before that, which is its report if it says no more.
+    last_message: String,
     /// Those that have not finished, and whether the runtime has been told of each.
     calls: HashMap<ToolCallId, (ToolCall, bool)>,
 }
 
 impl Turn {
     pub fn new(updates: mpsc::Sender<Update>) -> Self {
-        Self { updates, message: String::new(), calls: HashMap::new() }
+        Self { updates, message: String::new(), last_message: String::new(), calls: HashMap::new() }
     }
 
     async fn send(&self, update: Update) {
@@ -55,6 +58,9 @@ impl Turn {
                 });
                 let text = format!("Plan:\n{}", Vec::from_iter(steps).join("\n"));
                 self.send(Update::Observed(Observation::Said { text })).await;
+            }
+            SessionUpdate::Notice(notice) if notice.severity != NoticeSeverity::Info => {
+                self.send(Update::Warning(notice.title)).await;
             }
             SessionUpdate::UsageUpdate(usage) => {
                 let Some(total) = usage.cost.filter(|total| total.currency.eq_ignore_ascii_case("USD"))
@@ -102,7 +108,9 @@ impl Turn {
         self.note_call(request.tool_call, true).await;
         let (answer, decision) = oneshot::channel();
         if let Some((call, _)) = self.calls.get(&id) {
-            self.send(Update::Permission(permission(call), answer)).await;
+            let mut permission = permission(call);
+            permission.tool.take_if(|_| quirks::is_mcp_call(request.meta.as_ref()));
+            self.send(Update::Permission(permission, answer)).await;
         } else {
             drop(answer);
         }
@@ -121,11 +129,12 @@ impl Turn {
     pub async fn flush(&mut self) {
         let text = std::mem::take(&mut self.message);
         if !text.trim().is_empty() {
+            self.last_message.clone_from(&text);
             self.send(Update::Observed(Observation::Said { text })).await;
         }
     }
 
-    pub async fn end(mut self, response: PromptResponse) -> TurnEnd {
+    pub async fn end(mut self, response: PromptResponse) -> Result<TurnEnd> {
         let stop = match response.stop_reason {
             StopReason::EndTurn => Some(Stop::End),
             StopReason::MaxTokens => Some(Stop::Length),
@@ -148,7 +157,13 @@ impl Turn {
             let output = used.total_tokens.saturating_sub(input).max(used.output_tokens);
             Usage { input: Some(input), output: Some(output), cached, cache_write, ..Usage::default() }
         });
-        TurnEnd { stop, text: self.message, usage: usage.unwrap_or_default() }
+        if let Some(failure) = quirks::failure(response.meta.as_ref()) {
+            self.flush().await;
+            self.send(Update::Spent(usage.unwrap_or_default())).await;
+            return Err(Error::system(format!("the program's turn failed: {failure}")));
+        }
+        let text = if self.message.trim().is_empty() { self.last_message } else { self.message };
+        Ok(TurnEnd { stop, text, usage: usage.unwrap_or_default() })
     }
 }
 

@@ -23,7 +23,21 @@ use crate::schema;
 
 /// How long a program has to end its turn in good order.
 const STOP_GRACE: Duration = Duration::from_secs(5);
+/// Programs report their spend as a turn ends, if at all, so only time can stop one that runs away.
+const LONGEST_TURN: Duration = Duration::from_secs(3600);
 const MAX_OBSERVED_BYTES: usize = 40_000;
+
+/// The clock is booked in grains, so the last of a limit may take another look.
+fn after(time: Duration) -> Instant {
+    Instant::now() + time.clamp(Duration::from_millis(60), Duration::from_secs(u32::MAX.into()))
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(time) => sleep_until(time).await,
+        None => pending().await,
+    }
+}
 
 /// Pauses the highest agent whose budget is used up. Otherwise returns the time that is left.
 fn hold_to_budget(commit: &mut Commit) -> Result<Option<Duration>> {
@@ -147,7 +161,7 @@ impl Driver {
         let had_begun = session.is_some() || self.journal.state.steps > 0;
         // From here on its files may change.
         self.record(Entry::Connected { session: session.clone() });
-        self.commit().await?;
+        let deadline = self.commit_with(hold_to_budget).await?.map(after);
         self.has_processes = true;
         let launch = Launch {
             agent: self.agent.id,
@@ -160,6 +174,7 @@ impl Driver {
         let conversation = tokio::select! {
             launched = launcher.launch(launch) => launched,
             () = self.control.halted() => return Ok(None),
+            () = until(deadline) => return Ok(None),
         };
         let conversation = match conversation {
             Ok(conversation) => conversation,
@@ -196,7 +211,8 @@ impl Driver {
     ) -> Result<TurnEnd> {
         let ((updates, mut received), (stop, stop_receiver)) = (mpsc::channel(64), watch::channel(false));
         let mut turn = conversation.prompt(prompt, Link { updates, stop: stop_receiver });
-        let mut deadline = time_left.map(|left| Instant::now() + left);
+        let mut deadline = time_left.map(after);
+        let turn_limit = (time_left.is_none() && !self.is_terminal()).then(|| after(LONGEST_TURN));
         let end = loop {
             let is_stopping = *stop.borrow();
             tokio::select! {
@@ -205,13 +221,17 @@ impl Driver {
                     stop.send_replace(true);
                     deadline = Some(Instant::now() + STOP_GRACE);
                 }
-                () = async { match deadline { Some(time) => sleep_until(time).await, None => pending().await } } => {
+                () = until(turn_limit), if !is_stopping => {
+                    let error = Some("a turn took an hour, and no --max-time allows more; `resume` goes on".into());
+                    let pause = Outcome { error, ..Outcome::paused(Reason::Time) };
+                    self.commit_with(move |commit| commit.halt(commit.agent, true, &pause)).await?;
+                    self.commit().await?;
+                }
+                () = until(deadline) => {
                     if is_stopping {
                         break Ok(TurnEnd { stop: None, text: String::new(), usage: Usage::default() });
                     }
-                    // The clock is booked in grains, so the last of it may take another look.
-                    let left = self.commit_with(hold_to_budget).await?;
-                    deadline = left.map(|left| Instant::now() + left.max(Duration::from_millis(60)));
+                    deadline = self.commit_with(hold_to_budget).await?.map(after);
                 }
                 Some(update) = received.recv() => self.take_update(update, received.is_empty()).await?,
                 end = &mut turn => break end,
