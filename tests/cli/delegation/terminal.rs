@@ -71,9 +71,8 @@ fn requests_are_asked_one_at_a_time_and_typing_ahead_answers_none() {
     let cli = cli(&model);
     let Some(terminal) = Terminal::open(&cli) else { return };
     terminal.enter("subcontract run Root; echo exit=$?");
-    gate.wait_for(1);
     terminal.enter("yes");
-    terminal.until("yes", 1);
+    gate.wait_for(1);
     gate.open();
     eventually("all three ask", || cli.run(["inbox", "--json"]).json().as_array().unwrap().len() == 3);
     let screen = terminal.until(APPROVAL, 1);
