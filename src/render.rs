@@ -101,6 +101,10 @@ pub fn print_outcome(summary: &Summary) -> Result<()> {
     failures(&summary.failures).iter().for_each(|failure| output::warn(failure));
     summary.error.iter().for_each(|error| output::error(error));
     let Summary { id, usage, changes, kept, .. } = summary;
+    if summary.kind == Kind::Context {
+        output::note(&format!("{id} {}", status(summary)));
+        return Ok(());
+    }
     output::note(&format!(
         "{id} {}: {}, {}",
         status(summary),

@@ -2,6 +2,7 @@ mod answer;
 mod approve;
 mod cancel;
 mod completions;
+mod context;
 mod r#continue;
 mod council;
 mod demo;
@@ -11,6 +12,7 @@ mod discard;
 mod doctor;
 mod fork;
 mod gc;
+mod hook;
 mod inbox;
 mod integrate;
 mod list;
@@ -53,6 +55,7 @@ enum Command {
     #[command(flatten)]
     OnStore(Box<StoreCommand>),
     Serve(Box<serve::Serve>),
+    Hook(hook::Hook),
     Roles(roles::Roles),
     Demo(demo::Demo),
     Doctor(doctor::Doctor),
@@ -89,6 +92,8 @@ enum StoreCommand {
     Session(session::Session),
     #[command(subcommand)]
     Council(council::Council),
+    #[command(subcommand)]
+    Context(context::Context),
     Mcp(mcp::Mcp),
     Setup(setup::Setup),
     Usage(usage::Usage),
@@ -98,7 +103,8 @@ enum StoreCommand {
 impl CommandLine {
     pub async fn run(self) -> Result<Exit> {
         let (environment, common) = (environment::read()?, &self.common);
-        if environment.variable("SUBCONTRACT_AGENT").is_some() {
+        // An executor runs the user's hooks, and takes one that fails for a refusal.
+        if environment.variable("SUBCONTRACT_AGENT").is_some() && !matches!(self.command, Command::Hook(_)) {
             return Err(Error::usage("this command cannot be run from an agent's shell")
                 .hint("use the `task` tool: it keeps a child within your budget and authority"));
         }
@@ -111,6 +117,7 @@ impl CommandLine {
                 Ok(exit)
             }
             Command::Serve(command) => command.run(environment, common).await,
+            Command::Hook(command) => command.run(&environment).await,
             Command::Roles(command) => command.run(&environment, common),
             Command::Demo(command) => command.run(&environment, common.json).await,
             Command::Doctor(command) => command.run(environment, common).await,
@@ -146,6 +153,7 @@ impl StoreCommand {
             Self::Workflow(command) => command.run(app).await,
             Self::Session(command) => command.run(app).await,
             Self::Council(command) => command.run(app).await,
+            Self::Context(command) => command.run(app).await,
             Self::Mcp(command) => command.run(app).await,
             Self::Setup(command) => command.run(app).await,
             Self::Usage(command) => command.run(app).await,

@@ -12,7 +12,7 @@ use crate::output::Exit;
 use crate::render;
 use crate::terms::TermFlags;
 
-/// Register the MCP server with a coding agent, for all your projects
+/// Register the MCP server and the hooks with a coding agent, for all your projects
 ///
 /// The terms and limits are the most that the host can ask for. Run it again to change them.
 #[derive(clap::Args)]
@@ -58,6 +58,9 @@ impl Setup {
             (false, _, true) => format!("{path} has nothing to remove."),
             (true, true, false) => format!("Would register in {path}:\n{:#}", change.entry),
             (true, true, true) => format!("Would remove from {path}."),
+            (true, false, false) if change.path.ends_with("hooks.json") => {
+                format!("Registered in {path}. {host} runs them once you have trusted them with /hooks.")
+            }
             (true, false, false) => format!("Registered in {path}. Restart {host} to use it."),
             (true, false, true) => format!("Removed from {path}."),
         }

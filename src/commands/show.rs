@@ -66,6 +66,14 @@ fn describe(details: &Details, children: &[Summary]) -> String {
     sheet.list("parent", summary.parent);
     sheet.list("siblings", &details.siblings);
     sheet.list("forked from", summary.forked_from);
+    if let Some(context) = &details.context {
+        sheet.field("progress", context.status);
+        sheet.field("host key", &context.host_key);
+        sheet.list("child", &context.child);
+        return format!("{}\n{}\n\n{}", sheet.0, context.contract, render::result(summary))
+            .trim_end()
+            .to_owned();
+    }
     describe_contract(&mut sheet, details);
     if summary.kind == Kind::Agent {
         let (steps, calls) = (count(summary.steps, "step"), count(details.tool_calls, "tool call"));

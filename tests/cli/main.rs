@@ -1,12 +1,14 @@
 //! The real binary, real git and real SQLite, against a scripted model over real HTTP.
 
 mod agent;
+mod contexts;
 mod delegation;
 mod executors;
 mod http;
 mod isolation;
 mod mcp_client;
 mod mcp_server;
+mod real_hosts;
 mod teams;
 mod workflows;
 mod workspaces;

@@ -11,7 +11,7 @@ mod tool_names;
 
 pub use instructions::instructions;
 pub use mcp::Mcp;
-pub use roles::{Role, Roles};
+pub use roles::{Role, Roles, formal_role};
 pub use settings::{ModelWish, Settings, executor_installation, trust};
 pub use skills::{Skill, skills};
 pub use text::read_text;

@@ -7,6 +7,8 @@ named_enum! {
     pub enum Kind: "kind" {
         Agent = "agent",
         Run = "run",
+        /// A host's own child, of which we hold only the contract.
+        Context = "context",
     }
 }
 

@@ -3,6 +3,7 @@
 mod acp;
 mod confine;
 mod home;
+pub mod hook;
 pub mod setup;
 mod terminal;
 mod tokens;

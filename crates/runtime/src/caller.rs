@@ -68,6 +68,14 @@ impl Caller {
         Filter { project: Some(self.project.clone()), session: self.session(), ..Filter::default() }
     }
 
+    /// A scope may be given as an absolute path.
+    pub(crate) fn glob_from_root(&self, glob: &str) -> String {
+        match glob.strip_prefix(&self.project) {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}"),
+            _ => glob.to_owned(),
+        }
+    }
+
     pub fn project(&self) -> &Path {
         Path::new(&self.project)
     }

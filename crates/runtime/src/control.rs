@@ -40,6 +40,7 @@ impl Runtime {
         mut first: Vec<Entry>,
         place: Place,
     ) -> Result<()> {
+        crate::contexts::refuse(agent)?;
         check_limits(&limits)?;
         if agent.status == Status::Completed && agent.kind == Kind::Agent {
             return Ok(());
@@ -75,7 +76,8 @@ impl Runtime {
         let filter = Filter { statuses: UNSETTLED.to_vec(), ..caller.filter() };
         let mut interrupted = Vec::new();
         for agent in self.store.read(move |tx| tx.list(&filter)).await?.into_iter().rev() {
-            interrupted.extend((!self.has_live_worker(&agent)?).then_some((agent.id, agent.parent)));
+            interrupted
+                .extend((self.status(&agent)? == Status::Interrupted).then_some((agent.id, agent.parent)));
         }
         let ids = std::collections::HashSet::<Id>::from_iter(interrupted.iter().map(|(id, _)| *id));
         Ok(interrupted
@@ -135,7 +137,11 @@ impl Runtime {
 
     async fn demand(&self, tops: &[Id], outcome: Outcome) -> Result<()> {
         let tops = tops.to_vec();
-        self.store.write(move |tx| tops.iter().try_for_each(|top| tx.halt(*top, true, &outcome))).await
+        let demand = move |tx: &subcontract_store::Tx, top: Id| match tx.agent(top)? {
+            agent if agent.kind == Kind::Context => crate::contexts::halt(tx, &agent, &outcome),
+            _ => tx.halt(top, true, &outcome),
+        };
+        self.store.write(move |tx| tops.iter().try_for_each(|top| demand(tx, *top))).await
     }
 
     /// Returns once all in the subtree have obeyed their halts. Those that nobody drives are driven here.

@@ -10,7 +10,7 @@ use subcontract_script::{Progress, Record};
 use subcontract_store::{Remains, Timestamp, Tx};
 
 use crate::summary::timestamp;
-use crate::{Runtime, Summary, UsageSummary};
+use crate::{ContextSummary, Runtime, Summary, UsageSummary};
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Details {
@@ -37,6 +37,9 @@ pub struct Details {
     pub has_transcript: bool,
     /// A run's phases and calls.
     pub progress: Option<Progress>,
+    /// The assignment and the binding of a host's own child.
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub context: Option<ContextSummary>,
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -164,11 +167,13 @@ impl Runtime {
                 }
             }
         }
+        let is_context = agent.kind == Kind::Context;
         Ok(Details {
+            context: tx.context(id)?.map(Into::into),
             attach,
             progress,
             contract: ContractSummary {
-                executor: executor.map(|executor| executor.name),
+                executor: executor.map(|executor| executor.name).or(is_context.then(|| agent.model.clone())),
                 tools,
                 effort: model.effort,
                 read_only: authority.read_only,
@@ -186,7 +191,7 @@ impl Runtime {
                 flow: team.flow,
                 council: team.council,
             },
-            limits: account.limits.into(),
+            limits: if is_context { account.given } else { account.limits }.into(),
             children: tx.child_ids(id)?,
             siblings,
             tags: team.tags.into_iter().collect(),

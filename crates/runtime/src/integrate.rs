@@ -91,6 +91,7 @@ impl Runtime {
     /// The agent's own changes, as a patch that `git apply` takes.
     pub async fn diff(&self, caller: &Caller, id: &str) -> Result<Vec<u8>> {
         let mut agent = self.find(caller, id, Access::Look).await?;
+        crate::contexts::refuse(&agent)?;
         // A run's standing gets its files only when it comes to rest.
         if agent.kind == Kind::Run && !agent.status.is_at_rest() {
             let mut log = self.log(agent.id).await?;
@@ -176,7 +177,7 @@ impl Runtime {
             Merge::Clean(merged) => merged,
             Merge::Conflict { files, .. } => {
                 let remedy = match landing.agent.kind {
-                    Kind::Agent => {
+                    Kind::Agent | Kind::Context => {
                         format!("`subcontract integrate {id} --resolve` hands the conflict back to the agent")
                     }
                     Kind::Run => {
@@ -357,6 +358,7 @@ impl Runtime {
 
     async fn at_rest(&self, caller: &Caller, id: &str) -> Result<Agent> {
         let agent = self.find(caller, id, Access::Act).await?;
+        crate::contexts::refuse(&agent)?;
         if agent.status.is_at_rest() { Ok(agent) } else { Err(busy(agent.id)) }
     }
 }

@@ -20,6 +20,7 @@ mod batch;
 mod caller;
 mod catalog;
 mod ceiling;
+mod contexts;
 mod control;
 mod council;
 mod custom;
@@ -59,6 +60,10 @@ mod workflow;
 
 pub use caller::Caller;
 pub use ceiling::Bounded;
+pub use contexts::{
+    CONTEXT_LABEL, Claimant, ContextBrief, ContextSummary, Contexts, HOST_KEY_LABEL, Sighting,
+    whole_context_id,
+};
 pub use control::Quiesced;
 pub use council::{CouncilSummary, NoteSummary};
 pub use custom::{CustomCall, CustomTool};
@@ -85,7 +90,7 @@ pub use subcontract_core::{
 pub use subcontract_script::{
     CallProgress, CallState, DECLARATIONS as WORKFLOW_DECLARATIONS, DryRun, Progress,
 };
-pub use subcontract_store::ItemKind;
+pub use subcontract_store::{ContextStatus, ContextTerms, Dispatch, ItemKind};
 pub use summary::{Listing, Summary, UsageSummary};
 pub use terms::{Brief, MAX_PROMPT_BYTES, Place, Terms};
 pub use timeline::{Activity, Span};

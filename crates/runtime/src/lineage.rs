@@ -60,6 +60,7 @@ pub(crate) fn check_whole(agent: &Agent) -> Result<()> {
 }
 
 fn check_conversation(agent: &Agent) -> Result<()> {
+    crate::contexts::refuse(agent)?;
     if agent.kind == Kind::Run {
         return Err(Error::usage(format!("{} is a workflow run, and has no conversation", agent.id))
             .hint("`resume` goes on with a run"));

@@ -47,6 +47,7 @@ impl Runtime {
         let send = move |tx: &Tx| {
             let agent = caller.find(tx, &prefix, Access::Act)?;
             let id = agent.id;
+            crate::contexts::refuse(&agent)?;
             if agent.kind == Kind::Run {
                 return Err(Error::usage(format!("{id} is a workflow run")).hint("send to one of its agents"));
             }

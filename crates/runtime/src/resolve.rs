@@ -12,10 +12,11 @@ use subcontract_core::{
 pub(crate) use self::outside::{RunTools, asked as asked_outside};
 use crate::caller::checked_name;
 use crate::catalog::Catalog;
-use crate::{Terms, executor_terms, prompt, schema};
+use crate::{Terms, contexts, executor_terms, prompt, schema};
 
 pub const MAX_CONTEXT_BYTES: usize = 64 << 10;
 const MAX_TAGS: usize = 64;
+const TASK_FOLDER_KEY: &str = "task_dir";
 
 pub(crate) const WRITING: [Tool; 3] = [Tool::Edit, Tool::Write, Tool::Integrate];
 pub(crate) const DELEGATING: [Tool; 4] = [Tool::Task, Tool::Cancel, Tool::Diff, Tool::Integrate];
@@ -164,10 +165,7 @@ pub(crate) fn authority(
         };
         paths.iter().map(resolved).collect()
     };
-    let from_root = |glob: &String| match glob.strip_prefix(&catalog.caller.project) {
-        Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}"),
-        _ => glob.clone(),
-    };
+    let from_root = |glob: &String| catalog.caller.glob_from_root(glob);
     let default_approvals = if lineage.unattended { Approvals::Deny } else { Approvals::Ask };
     let asked = Authority {
         tools: Tool::ALL.iter().copied().collect(),
@@ -197,6 +195,16 @@ pub(crate) fn authority(
     authority.read_only |= terms.read_only || role.is_some_and(|role| role.read_only);
     for globs in [&terms.outer_scope, &terms.scope] {
         authority.scope = authority.scope.narrowed(&Vec::from_iter(globs.iter().map(from_root)))?;
+    }
+    if role.is_some_and(|role| role.keeps_to_task_folder) {
+        let inherited = || lineage.ceiling()?.team.context.get(TASK_FOLDER_KEY);
+        match terms.context.get(TASK_FOLDER_KEY).or_else(inherited).and_then(|folder| folder.as_str()) {
+            Some(folder) => {
+                let folder = contexts::task_folder(catalog.caller.project(), folder.trim().as_ref())?;
+                authority.scope = authority.scope.narrowed(&[contexts::folder_glob(&folder)])?;
+            }
+            None => authority.read_only |= terms.scope.is_empty(),
+        }
     }
     if authority.read_only {
         authority.in_place = false;

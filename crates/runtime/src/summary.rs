@@ -117,8 +117,12 @@ impl Runtime {
             (status, _) => (status, agent.reason),
         };
         let Agent { identity, mut standing, .. } = agent;
-        if !status.is_at_rest() {
+        if !status.is_at_rest() && identity.kind != Kind::Context {
             (standing.error, standing.report, standing.output) = (None, None, None);
+        }
+        let mut usage = UsageSummary::from(Spend { requests: account.requests, usage: account.spent });
+        if identity.kind == Kind::Context {
+            (usage.input_tokens, usage.output_tokens, usage.cost_usd) = (None, None, None);
         }
         Ok(Summary {
             id: identity.id,
@@ -150,7 +154,7 @@ impl Runtime {
             changes: standing.work.changes,
             kept: standing.work.kept,
             apart: standing.work.apart,
-            usage: Spend { requests: account.requests, usage: account.spent }.into(),
+            usage,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::{select_all, try_join_all};
-use subcontract_core::{Error, ErrorKind, Id, Result};
+use subcontract_core::{Error, ErrorKind, Id, Kind, Result, Status};
 use subcontract_store::{Agent, Topic, Tx};
 
 use crate::caller::Access;
@@ -98,6 +98,10 @@ impl Runtime {
             let look =
                 move |tx: &Tx| tx.agent(id).and_then(|agent| Ok((is_enough(tx, &agent)?, Box::new(agent))));
             let (is_enough, agent) = self.store.read(look).await?;
+            if agent.kind == Kind::Context && matches!(agent.status, Status::Queued | Status::Running) {
+                bell.rung().await;
+                continue;
+            }
             let Some(worker) = agent.worker else { return Ok((*agent, false)) };
             // A worker may finish and exit between our read and our look at its lock, so read again.
             if dead == Some(worker) {

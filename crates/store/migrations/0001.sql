@@ -67,6 +67,16 @@ CREATE INDEX agents_by_name ON agents (parent, lower(name)) WHERE name IS NOT NU
 -- Only those at rest, so that a step does not write to it.
 CREATE INDEX agents_by_rest ON agents (updated_at) WHERE worker IS NULL;
 
+-- A host's own child. It has a row in `agents` too, which repeats its status and never has a worker.
+CREATE TABLE contexts (
+    agent    TEXT PRIMARY KEY,
+    terms    TEXT NOT NULL,
+    status   TEXT NOT NULL,
+    host_key TEXT,          -- NULL until it is bound
+    child    TEXT,          -- the host's conversation that a hook admitted
+    note     TEXT
+);
+
 CREATE TABLE tags (tag TEXT NOT NULL, agent TEXT NOT NULL, PRIMARY KEY (tag, agent));
 
 CREATE TABLE entries (

@@ -121,6 +121,7 @@ impl Tx<'_> {
         }
         self.execute("DELETE FROM mail WHERE recipient = ?1", &[&agent])?;
         self.execute("DELETE FROM inbox WHERE agent = ?1", &[&agent])?;
+        self.execute("DELETE FROM contexts WHERE agent = ?1", &[&agent])?;
         let mut next = Some(agent);
         while let Some(buried) = next {
             let needed = self.needed_length(buried)?;

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use subcontract_core::{Effort, Environment, Error, Result, Tool, ToolPatterns, ToolSet, text};
 
+pub use self::built_in::formal_role;
 use self::dialects::Level;
 pub(crate) use self::dialects::host_folder;
 use crate::boundary::{Boundary, root_down_to};
@@ -29,6 +30,8 @@ pub struct Role {
     pub tools: Option<ToolSet>,
     pub denied: ToolSet,
     pub read_only: bool,
+    /// It may write only in the task folder, and nowhere if it is given none.
+    pub keeps_to_task_folder: bool,
     /// As written; `Settings::model` maps it.
     pub model: Option<String>,
     pub profile: Option<String>,
@@ -72,7 +75,8 @@ impl Roles {
 
     pub fn find(&self, name: &str) -> Result<&Role> {
         let wanted = identity(name);
-        match self.named.get(&wanted).or_else(|| self.of_plugin(&wanted)) {
+        let formal = || self.named.get(formal_role(&wanted)?);
+        match self.named.get(&wanted).or_else(|| self.of_plugin(&wanted)).or_else(formal) {
             Some(Ok(role)) => Ok(role),
             Some(Err(error)) => Err(Error {
                 message: format!("the role `{}` cannot be used: {}", printable(name), error.message),

@@ -90,7 +90,7 @@ fn notes_beside_roles_are_neither_roles_nor_problems() {
         ("project/.pi/agents/steps.chain.md", "---\nname: steps\n---\n"),
     ])
     .roles();
-    assert_eq!((roles.iter().count(), roles.problems().len()), (3, 0));
+    assert_eq!((roles.iter().count(), roles.problems().len()), (6, 0));
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn each_place_wins_over_those_before_it() {
         let (start, extra) = (machine.project.join("app/src"), [machine.root.join("scripts/agents")]);
         let roles = Roles::load(&machine.environment, &machine.project, &start, &extra);
         assert_eq!(roles.find("general").unwrap().prompt, folder);
-        assert_eq!(roles.iter().count(), 3);
+        assert_eq!(roles.iter().count(), 6);
         assert_eq!(roles.find("kit:general").is_ok(), folder == "scripts/agents");
     }
 }

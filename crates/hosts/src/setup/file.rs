@@ -16,6 +16,7 @@ pub struct Change {
     pub entry: Value,
     /// `None` if the file is as it should be.
     text: Option<String>,
+    deletes: bool,
 }
 
 impl Change {
@@ -37,7 +38,12 @@ impl Change {
         })?;
         let text =
             (new != old).then(|| mark.to_owned() + &if is_crlf { new.replace('\n', "\r\n") } else { new });
-        Ok(Self { path, entry, text })
+        Ok(Self { path, entry, text, deletes: false })
+    }
+
+    /// For a file that is wholly ours, and goes when it would be emptied.
+    pub(super) fn deleting(self, deletes: bool) -> Self {
+        Self { deletes, ..self }
     }
 
     pub fn is_needed(&self) -> bool {
@@ -47,7 +53,8 @@ impl Change {
     /// All or nothing. A link stays a link, and the file keeps its permissions.
     pub fn apply(&self) -> Result<()> {
         let Some(text) = &self.text else { return Ok(()) };
-        replace(&self.path, text).or_system(|| format!("cannot write {}", self.path.display()))
+        let changed = if self.deletes { fs::remove_file(&self.path) } else { replace(&self.path, text) };
+        changed.or_system(|| format!("cannot write {}", self.path.display()))
     }
 }
 

@@ -121,6 +121,52 @@ pub fn remove(text: &str, path: &[&str]) -> Result<String> {
     remove(&checked(edited)?, path)
 }
 
+/// Adds `value` to the end of the list at `path`.
+pub fn push(text: &str, path: &[&str], value: &Value) -> Result<String> {
+    let (plain, mut text) = (plain(text)?, text.to_owned());
+    let Some(last) = items(&plain, path)?.pop() else { return merge(&text, path, &json!([value])) };
+    let indent = indent_at(&plain, last.start);
+    let addition = match plain[..last.start].ends_with(&format!("\n{indent}")) {
+        true => format!(",\n{indent}{}", pretty(value, indent_unit(&plain), indent)),
+        false => format!(", {value}"),
+    };
+    text.insert_str(last.end, &addition);
+    checked(text)
+}
+
+/// Removes the unwanted items of the list at `path`, and the list if they were its last.
+pub fn remove_items(text: &str, path: &[&str], is_unwanted: impl Fn(&Value) -> bool) -> Result<String> {
+    let plain = plain(text)?;
+    let items = items(&plain, path)?;
+    let unwanted =
+        |item: &Range<usize>| serde_json::from_str(&plain[item.clone()]).is_ok_and(|item| is_unwanted(&item));
+    let cut = match items.iter().rposition(unwanted) {
+        None => return Ok(text.to_owned()),
+        Some(_) if items.len() == 1 => return remove(text, path),
+        Some(0) => items[0].start..items[1].start,
+        Some(index) => items[index - 1].end..items[index].end,
+    };
+    remove_items(&checked([&text[..cut.start], &text[cut.end..]].concat())?, path, is_unwanted)
+}
+
+/// Where each item of the list at `path` is.
+fn items(plain: &str, path: &[&str]) -> Result<Vec<Range<usize>>> {
+    if read(plain, path)?.is_null() {
+        return Ok(Vec::new());
+    }
+    let (_, members, depth) = descend(plain, path)?;
+    let list =
+        members.into_iter().rfind(|member| member.name == path[depth]).expect("it was just read").value;
+    let items: Vec<&RawValue> = serde_json::from_str(&plain[list])
+        .map_err(|_| Error::usage(format!("`{}` is not a list", path.join("."))))?;
+    Ok(items.into_iter().map(|item| span(plain, item)).collect())
+}
+
+fn span(whole: &str, part: &RawValue) -> Range<usize> {
+    let start = part.get().as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.get().len()
+}
+
 fn checked(text: String) -> Result<String> {
     is_empty(&text).map(|_| text).map_err(|_| Error::usage("its layout is one that cannot be edited safely"))
 }
@@ -153,13 +199,12 @@ impl<'a> Visitor<'a> for Members<'a> {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let offset = |part: &RawValue| part.get().as_ptr().addr() - self.0.as_ptr().addr();
         let mut members = Vec::new();
         while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
             members.push(Member {
                 name: serde_json::from_str(name.get()).map_err(serde::de::Error::custom)?,
-                start: offset(name),
-                value: offset(value)..offset(value) + value.get().len(),
+                start: span(self.0, name).start,
+                value: span(self.0, value),
             });
         }
         Ok(members)

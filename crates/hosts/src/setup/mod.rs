@@ -1,6 +1,7 @@
 //! Registering Subcontract in other coding agents' own files.
 
 mod file;
+mod hooks;
 mod json;
 mod server;
 mod toml;
@@ -60,5 +61,6 @@ pub fn plan(
     environment: &Environment,
     registration: Option<&Registration>,
 ) -> Result<Vec<Change>> {
-    Ok(vec![server::change(host, environment, registration)?])
+    let server = server::change(host, environment, registration)?;
+    Ok([server].into_iter().chain(hooks::change(host, environment, registration)?).collect())
 }

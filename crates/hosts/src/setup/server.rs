@@ -37,12 +37,12 @@ const OUR_VARIABLES: [&str; 20] = [
 
 /// How a host is to start the server.
 pub struct Registration {
-    program: String,
+    pub(super) program: String,
     arguments: Vec<String>,
     /// Variables that may hold keys.
     forwarded: BTreeSet<String>,
     /// `SUBCONTRACT_HOME`, so that the host finds the same agents however it is started.
-    home: Option<String>,
+    pub(super) home: Option<String>,
 }
 
 impl Registration {

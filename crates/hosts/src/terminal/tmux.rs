@@ -87,7 +87,7 @@ impl Tmux {
 
     /// For a person's shell.
     pub fn attach_command(&self) -> String {
-        format!("(cd {} && tmux -S {SOCKET} attach -r)", quoted(&self.folder))
+        format!("(cd {} && tmux -S {SOCKET} attach -r)", crate::hook::quoted(&self.folder.to_string_lossy()))
     }
 
     pub async fn end(&mut self) {
@@ -125,8 +125,4 @@ fn read_screen(answer: &str) -> Option<Screen> {
         may_be_cut: history >= SCROLLBACK - SCROLLBACK / 10,
         text: Vec::from_iter(lines).join("\n").trim_end().to_owned(),
     })
-}
-
-fn quoted(path: &Path) -> String {
-    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
 }

@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use subcontract_core::{Context, Id, Result, Status};
+use subcontract_core::{Context, Id, Kind, Result, Status};
 use subcontract_store::Agent;
 
 use super::FOLDER;
@@ -53,7 +53,8 @@ impl Runtime {
 
     /// The agent's status, given what has become of its worker.
     pub(crate) fn status(&self, agent: &Agent) -> Result<Status> {
-        let is_interrupted = !agent.status.is_at_rest() && !self.has_live_worker(agent)?;
+        let needs_worker = agent.kind != Kind::Context && !agent.status.is_at_rest();
+        let is_interrupted = needs_worker && !self.has_live_worker(agent)?;
         Ok(if is_interrupted { Status::Interrupted } else { agent.status })
     }
 

@@ -34,7 +34,7 @@ function paintHeader(agent) {
   byId("pause").hidden = !isDriven(agent);
   byId("resume").hidden = isDriven(agent) || status === "completed";
   byId("cancel").hidden = hasEnded(agent);
-  byId("steer").hidden = kind === "run";
+  byId("steer").hidden = kind !== "agent";
 }
 
 /** @param {Agent} agent */

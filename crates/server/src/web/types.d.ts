@@ -13,7 +13,7 @@ interface Usage {
 
 interface Agent {
   id: string;
-  kind: "agent" | "run";
+  kind: "agent" | "run" | "context";
   role: string;
   model: string;
   name: string | null;
