@@ -30,6 +30,7 @@ pub(crate) enum Access {
 }
 
 impl Caller {
+    /// The project is the git work tree that holds `folder`, or else the folder itself.
     pub fn new(folder: &Path, session: Option<&str>) -> Result<Self> {
         let folder =
             folder.canonicalize().or_usage(|| format!("cannot use the folder {}", folder.display()))?;
@@ -76,14 +77,17 @@ impl Caller {
         }
     }
 
+    /// The project's root.
     pub fn project(&self) -> &Path {
         Path::new(&self.project)
     }
 
+    /// Where its agents start, and its relative paths begin.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
+    /// `None` for the user.
     pub fn session(&self) -> Option<String> {
         Some(self.session.clone()).filter(|session| !session.is_empty())
     }

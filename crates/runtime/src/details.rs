@@ -12,6 +12,7 @@ use subcontract_store::{Remains, Timestamp, Tx};
 use crate::summary::timestamp;
 use crate::{ContextSummary, Runtime, Summary, UsageSummary};
 
+/// What `show` prints.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Details {
     #[serde(flatten)]
@@ -42,6 +43,7 @@ pub struct Details {
     pub context: Option<ContextSummary>,
 }
 
+/// The terms that were frozen at spawn.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct ContractSummary {
     /// `None` is our own loop.
@@ -64,6 +66,7 @@ pub struct ContractSummary {
     pub council: Option<String>,
 }
 
+/// The limits that hold now.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct LimitsSummary {
     pub max_steps: Option<u32>,
@@ -76,6 +79,7 @@ pub struct LimitsSummary {
     pub concurrency: Option<u32>,
 }
 
+/// One phase of a flow.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct PhaseSummary {
     pub name: String,
@@ -86,6 +90,7 @@ pub struct PhaseSummary {
     pub duration_ms: Option<u64>,
 }
 
+/// What one assignment spent.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AssignmentUsage {
     /// Counts from 1.
@@ -112,6 +117,7 @@ impl From<Limits> for LimitsSummary {
 }
 
 impl Runtime {
+    /// Its summary, with its contract, limits, children and phases.
     pub async fn details(&self, id: Id) -> Result<Details> {
         let runtime = self.clone();
         self.store.read(move |tx| runtime.detail(tx, id)).await

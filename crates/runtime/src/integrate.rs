@@ -16,6 +16,7 @@ use crate::{Caller, Place, Runtime, Summary};
 
 const CHECK_OUTPUT_BYTES: usize = 8000;
 
+/// How to integrate. By default, into the user's files and with no check.
 #[derive(Clone, Debug, Default)]
 pub struct Integration {
     /// Must pass, in the sandbox, on the merged files before anything lands.

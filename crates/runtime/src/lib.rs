@@ -27,6 +27,7 @@ mod custom;
 mod details;
 mod diagnosis;
 mod driver;
+#[doc(hidden)]
 pub mod executor;
 mod executor_terms;
 mod feed;
@@ -68,33 +69,40 @@ pub use control::Quiesced;
 pub use council::{CouncilSummary, NoteSummary};
 pub use custom::{CustomCall, CustomTool};
 pub use details::{AssignmentUsage, ContractSummary, Details, LimitsSummary, PhaseSummary};
-pub use diagnosis::{Diagnosis, SandboxSummary, diagnose};
-pub use feed::{Feed, News};
 pub use gc::Collected;
 pub use helper::helper_main_if_asked;
 pub use inbox::InboxItem;
-pub use integrate::{Diff, Integration};
+pub use integrate::Integration;
 pub use log::{CallSummary, Event, Happening, Log};
-pub use plan::Plan;
-pub use problem::{Problem, ProblemKind};
-pub use resolve::MAX_CONTEXT_BYTES;
 pub use roles::{RoleSummary, roles};
 pub use runtime::Runtime;
-pub use schema::MAX_SCHEMA_BYTES;
 pub use serde_json::{Value, json};
 pub use sessions::SessionSummary;
 pub use subcontract_core::{
     Approvals, Effort, Environment, Error, ErrorKind, Fate, Flow, Id, Image, Kind, Limits, Money, Outcome,
     PhaseStatus, Reason, Result, Scope, Status, ToolResult,
 };
-pub use subcontract_script::{
-    CallProgress, CallState, DECLARATIONS as WORKFLOW_DECLARATIONS, DryRun, Progress,
-};
+pub use subcontract_script::{CallProgress, CallState, DryRun, Progress};
 pub use subcontract_store::{ContextStatus, ContextTerms, Dispatch, ItemKind};
 pub use summary::{Listing, Summary, UsageSummary};
 pub use terms::{Brief, MAX_PROMPT_BYTES, Place, Terms};
-pub use timeline::{Activity, Span};
-pub use units::parse_duration;
 pub use usage::{Share, Spending};
 pub use wait::Wait;
-pub use workflow::{MAX_ARGS_BYTES, SavedWorkflow, Workflow};
+pub use workflow::{SavedWorkflow, Workflow};
+
+// For the command line and the servers. These may change in any version.
+#[doc(hidden)]
+pub use self::{
+    diagnosis::{Diagnosis, SandboxSummary, diagnose},
+    feed::{Feed, News},
+    integrate::Diff,
+    plan::Plan,
+    problem::{Problem, ProblemKind},
+    resolve::MAX_CONTEXT_BYTES,
+    schema::MAX_SCHEMA_BYTES,
+    timeline::{Activity, Span},
+    units::parse_duration,
+    workflow::MAX_ARGS_BYTES,
+};
+#[doc(hidden)]
+pub use subcontract_script::DECLARATIONS as WORKFLOW_DECLARATIONS;

@@ -158,10 +158,12 @@ impl Runtime {
         })
     }
 
+    /// Its present state.
     pub async fn summary(&self, id: Id) -> Result<Summary> {
         Ok(self.summaries(vec![id]).await?.remove(0))
     }
 
+    /// The state of each at one moment, in the order given.
     pub async fn summaries(&self, ids: Vec<Id>) -> Result<Vec<Summary>> {
         let runtime = self.clone();
         self.store
@@ -174,6 +176,7 @@ impl Runtime {
         Ok(self.find(caller, prefix, Access::Look).await?.id)
     }
 
+    /// The agent or run that the caller started with this key.
     pub async fn id_of_key(&self, caller: &Caller, key: &str) -> Result<Id> {
         let unknown = || Error::usage(format!("no agent of this project and session has the key `{key}`"));
         Ok(self.agent_with_key(caller, key).await?.ok_or_else(unknown)?.id)

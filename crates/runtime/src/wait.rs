@@ -13,6 +13,7 @@ use crate::{Caller, Place, Runtime, Summary};
 /// More than a guilty agent needs to be found out. Past it, no worker is getting as far as a commit.
 const MAX_FRUITLESS_RESTARTS: u32 = 12;
 
+/// How long [`Runtime::wait`] waits. By default, for all and with no timeout.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Wait {
     /// Return when the first is ready, not the last.
