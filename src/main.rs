@@ -19,7 +19,7 @@ use crate::commands::CommandLine;
 
 fn main() -> ExitCode {
     subcontract_sandbox::helper_main_if_asked();
-    let line = match CommandLine::try_parse() {
+    let line = match CommandLine::of_hook().map_or_else(CommandLine::try_parse, Ok) {
         Ok(line) => line,
         Err(error) => return refuse(&error),
     };

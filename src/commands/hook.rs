@@ -10,7 +10,7 @@ use crate::output::{self, Exit};
 #[derive(clap::Args)]
 pub struct Hook {
     /// claude-code, codex or opencode
-    host: Host,
+    pub host: Host,
 }
 
 impl Hook {

@@ -101,6 +101,16 @@ enum StoreCommand {
 }
 
 impl CommandLine {
+    /// A hook runs before each of a host's tool calls, so it is spared the building of the whole parser.
+    pub fn of_hook() -> Option<Self> {
+        let [_, verb, host] = Vec::from_iter(std::env::args_os()).try_into().ok()?;
+        let host = host.to_str().filter(|_| verb == "hook")?.parse().ok()?;
+        Some(Self {
+            command: Command::Hook(hook::Hook { host }),
+            common: Common { json: false, session: None },
+        })
+    }
+
     pub async fn run(self) -> Result<Exit> {
         let (environment, common) = (environment::read()?, &self.common);
         // An executor runs the user's hooks, and takes one that fails for a refusal.

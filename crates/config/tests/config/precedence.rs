@@ -10,7 +10,10 @@ fn built_in_roles_answer_to_any_case_and_an_unknown_name_lists_them() {
         let role = roles.find(name).unwrap();
         assert_eq!((role.read_only, role.tools.clone()), (true, Some(tools("read grep glob bash"))));
     }
-    assert_has(roles.find("reviewer").unwrap_err(), &["`reviewer`", "explore, general, plan"]);
+    assert_has(
+        roles.find("reviewer").unwrap_err(),
+        &["`reviewer`", "check, explore, general, implement, plan, research"],
+    );
 }
 
 #[test]
