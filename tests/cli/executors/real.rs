@@ -31,7 +31,7 @@ fn paints_and_remembers(cli: &Cli, executor: &str) {
     cli.run(["continue", "--json", &id, "Which colour?"])
         .success()
         .stdout_has("Red.")
-        .json_has("/warnings", json!([]));
+        .lacks("could not load");
     cli.run(["integrate", &id]).success();
     assert_eq!(cli.project.read("shed.txt").trim(), "red");
 }

@@ -34,7 +34,9 @@ async fn one_failure_of_a_hundred_is_the_only_call_to_run_again() {
     let world = World::new();
     world.state().failing = vec!["item 4."];
     let first = world.run(HUNDRED).await;
-    assert!(error_of(&first, Reason::Calls).starts_with("1 failure (item 4.: HTTP 500)"));
+    assert!(
+        error_of(&first, Reason::Calls).starts_with("1 failure without --allow-failures (item 4.: HTTP 500)")
+    );
     assert!(first.output.unwrap()[4].is_null());
 
     world.state().failing.clear();
@@ -224,7 +226,7 @@ async fn keys_and_records_keep_their_stored_form() {
     world.run("await agent('hi', {model: 'small'})").await;
     let stored: Vec<String> = world.records().iter().map(|record| json!(record).to_string()).collect();
     let expected = [
-        r#"{"began":{"retry":false,"budget":null,"phases":[]}}"#,
+        r#"{"began":{"retry":false,"spare_lost_commands":false,"budget":null,"phases":[]}}"#,
         r#"{"called":{"call":["16cc923ecbf977af4235-1",1],"kind":"agent","label":"hi"}}"#,
         concat!(
             r#"{"ended":{"call":["16cc923ecbf977af4235-1",1],"result":{"reported":"831770458323fb3cc262"},"#,
