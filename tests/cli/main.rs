@@ -8,6 +8,7 @@ mod http;
 mod isolation;
 mod mcp_client;
 mod mcp_server;
+mod project;
 mod real_hosts;
 mod teams;
 mod workflows;
