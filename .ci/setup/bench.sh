@@ -5,7 +5,7 @@ target/bench/bin/pip install --quiet 'ruff==0.17.8' 'mypy==2.5.0'
 (
     tools=$PWD/target/bench/bin scripts=$PWD/crates/script
     (cd "$scripts" && npm ci --no-audit --no-fund)
-    cd bench
+    cd bench || exit
     "$tools/ruff" format --check .
     "$tools/ruff" check .
     "$tools/mypy" .
