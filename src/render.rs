@@ -154,7 +154,9 @@ fn next_step(summary: &Summary) -> Option<String> {
         (Status::Failed, _) if !summary.failures.is_empty() => {
             format!("`subcontract resume {id}` tries the failed calls again")
         }
-        (Status::Failed, _) => format!("see `subcontract log {id}`; `subcontract resume {id}` tries again"),
+        (Status::Failed, _) => format!(
+            "see `subcontract log {id}`; `subcontract resume {id}` tries again, and `continue` gives it new words"
+        ),
         _ if summary.waiting_on.is_some() => "it needs you: see `subcontract inbox`".into(),
         _ => format!("wait with `subcontract wait {id}`"),
     })

@@ -28,6 +28,10 @@ const CAPABILITIES: &[&str] = &[
     "workflows",
     "councils",
     "flows",
+    "executors",
+    "contexts",
+    "mcp",
+    "http",
 ];
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]

@@ -74,7 +74,8 @@ CREATE TABLE contexts (
     status   TEXT NOT NULL,
     host_key TEXT,          -- NULL until it is bound
     child    TEXT,          -- the host's conversation that a hook admitted
-    note     TEXT
+    note     TEXT,
+    stopped  BIGINT NOT NULL -- that conversation has ended its turn, and has not worked since
 );
 
 CREATE TABLE tags (tag TEXT NOT NULL, agent TEXT NOT NULL, PRIMARY KEY (tag, agent));

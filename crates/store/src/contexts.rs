@@ -63,6 +63,8 @@ pub struct HostContext {
     /// The conversation that a hook admitted.
     pub child: Option<String>,
     pub note: Option<String>,
+    /// That conversation has ended its turn, and has not worked since.
+    pub has_stopped: bool,
 }
 
 impl FromRow for HostContext {
@@ -74,22 +76,24 @@ impl FromRow for HostContext {
             host_key: row.take()?,
             child: row.take()?,
             note: row.take()?,
+            has_stopped: row.take()?,
         })
     }
 }
 
 impl Tx<'_> {
     pub fn context(&self, id: Id) -> Result<Option<HostContext>> {
-        let sql = "SELECT agent, terms, status, host_key, child, note FROM contexts WHERE agent = ?1";
+        let sql =
+            "SELECT agent, terms, status, host_key, child, note, stopped FROM contexts WHERE agent = ?1";
         self.optional(sql, &[&id])
     }
 
     pub fn put_context(&self, context: &HostContext) -> Result<()> {
-        let HostContext { id, terms, status, host_key, child, note } = context;
+        let HostContext { id, terms, status, host_key, child, note, has_stopped } = context;
         self.execute(
-            "INSERT INTO contexts VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT (agent) DO UPDATE SET status = ?3, host_key = ?4, child = ?5, note = ?6",
-            &[id, &Json(terms), status, host_key, child, note],
+            "INSERT INTO contexts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT (agent) DO UPDATE SET status = ?3, host_key = ?4, child = ?5, note = ?6, stopped = ?7",
+            &[id, &Json(terms), status, host_key, child, note, has_stopped],
         )
         .map(drop)
     }

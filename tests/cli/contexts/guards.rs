@@ -109,3 +109,29 @@ fn research_and_check_write_only_into_the_task_folder_and_explorers_nowhere() {
     let child = bound(&cli, &init(&cli, &["--agent-type", "Explore"]));
     assert_denied(child.call("Write", json!({"file_path": "a.md"})), "change files");
 }
+
+#[test]
+fn git_and_roundabout_commands_cannot_change_what_is_outside_the_scope() {
+    let cli = bare();
+    let child = bound(&cli, &implementer(&cli));
+    for (command, deed) in [
+        ("git reset --hard", "discard or move work"),
+        ("git stash", "discard or move work"),
+        ("git clean -fd", "discard or move work"),
+        ("git restore .", "outside your scope"),
+        ("git checkout -- README.md", "outside your scope"),
+        ("git rm README.md", "outside your scope"),
+        ("(cd /tmp && ls); echo x > README.md", "outside your scope"),
+        ("cd \"$(git rev-parse --show-toplevel)\" && echo x > README.md", "not spelled out"),
+        ("sed -Ei s/a/b/ README.md", "outside your scope"),
+        ("sed -i s/a/b/ *.md", "outside your scope"),
+        ("uv run task.py archive a", "archive tasks"),
+    ] {
+        assert_denied(child.bash(command), deed);
+    }
+    for command in
+        ["git stash list", "git restore src/a.rs", "(cd src && echo x > a.rs)", "sed -i s/a/b/ src/*.rs"]
+    {
+        assert_silent(child.bash(command));
+    }
+}

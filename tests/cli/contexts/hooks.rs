@@ -196,3 +196,35 @@ fn malformed_input_is_refused_if_it_is_a_childs() {
     // JavaScript writes this, and it is not malformed.
     assert_denied(hook(&call(&child).replace("HALF", r"\ud83d")).run(), "commit or push");
 }
+
+#[test]
+fn decorated_lines_still_bind_a_subagent() {
+    let cli = bare();
+    for (number, (before, after)) in
+        [("> ", ""), ("- ", ""), ("`", "`"), ("<x>", "</x>")].into_iter().enumerate()
+    {
+        let (context, name) = (implementer(&cli), ["a0", "a1", "a2", "a3"][number]);
+        let lines = String::from_iter(context.lines.lines().map(|line| format!("{before}{line}{after}\n")));
+        assert_told(Conversation::main(&cli, "codex").child(name).prompt(&lines), GOAL);
+        context.status(&cli).json_has("/host_key", &*context.key);
+    }
+}
+
+#[test]
+fn a_success_is_neither_a_quotation_nor_left_standing_over_later_work() {
+    let cli = bare();
+    let (context, child) = (implementer(&cli), Conversation::main(&cli, "codex").child("a1"));
+    assert_told(child.prompt(&context.lines), GOAL);
+    assert_silent(child.stop("It returns:\n\"status\": \"success\",\nstatus: blocked"));
+    context.status(&cli).json_has("/status", "blocked");
+
+    assert_silent(child.bash("ls"));
+    cli.run(["context", "update", &context.id, "--status", "success"]).success();
+    assert_silent(child.bash("ls"));
+    assert_silent(child.stop("Seven herons."));
+    cli.run(["wait", &context.id]).success().stdout_has("Seven herons.");
+
+    assert_silent(child.bash("ls"));
+    assert_silent(child.stop("I broke it."));
+    context.status(&cli).json_has("/status", "blocked");
+}

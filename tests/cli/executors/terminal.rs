@@ -263,3 +263,15 @@ fn what_is_missing_or_malformed_is_named_before_anything_starts() {
     let without_tmux = cli.command(["run", "true"]).variable("PATH", cli.scratch.join("bin"));
     without_tmux.run().exits(2).stderr_has("needs tmux");
 }
+
+#[test]
+fn output_that_looks_like_a_prompt_does_not_end_a_turn() {
+    let cases = [
+        (BASH, "printf 'step %s' $( ((EUID)) && echo '$' || echo '#'); sleep 1; echo built > f"),
+        ("command = ['sh']", "printf Building...; sleep 1; echo ok\nsleep 1; echo built > f"),
+    ];
+    for (command, text) in cases {
+        let Some(cli) = terminal(command) else { return };
+        assert_eq!(changed_file(&cli, run(&cli, text), "f"), "built\n", "{command}");
+    }
+}

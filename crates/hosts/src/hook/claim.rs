@@ -14,6 +14,8 @@ use super::{guard, shell};
 use crate::setup::Host;
 
 /// Claude Code writes a transcript about every 100 ms, so a very quick model can be ahead of it.
+/// A transcript that is not there by then is not coming.
+const TRANSCRIPT_IS_LOST: Duration = Duration::from_secs(10);
 const TRANSCRIPT_PAUSE: Duration = Duration::from_millis(10);
 const TRANSCRIPT_TRIES: u32 = 200;
 
@@ -92,10 +94,17 @@ fn remember(record: &Path, given: &Given) -> std::io::Result<()> {
 
 fn in_lines(prompt: &str) -> Option<Given> {
     let value = |label: &str| {
-        let rest = prompt.lines().find_map(|line| line.trim_start().strip_prefix(label))?;
-        Some(text::head(rest.split_whitespace().next().unwrap_or_default(), 512).to_owned())
+        let rest = prompt.lines().find_map(|line| undecorated(line).strip_prefix(label))?;
+        let is_end = |letter: char| letter.is_whitespace() || "`*\"'<".contains(letter);
+        Some(text::head(rest.split(is_end).find(|word| !word.is_empty()).unwrap_or_default(), 512).to_owned())
     };
     Some((value(CONTEXT_LABEL)?, value(HOST_KEY_LABEL)))
+}
+
+/// A model may hand the lines on as a quotation, a list, code or an element.
+fn undecorated(line: &str) -> &str {
+    let line = line.trim_start_matches(|letter: char| letter.is_whitespace() || ">-*`\"'".contains(letter));
+    line.strip_prefix('<').and_then(|tag| tag.split_once('>')).map_or(line, |(_, rest)| rest.trim_start())
 }
 
 /// The last resort, where the host does not let us see a child's prompt.
@@ -126,7 +135,9 @@ fn first_prompt(host: Host, payload: &Payload) -> Option<String> {
     let beside =
         || Some(Path::new(payload.text("transcript_path")?).with_extension("").join("subagents").join(name));
     let path = payload.text("agent_transcript_path").map(PathBuf::from).or_else(beside)?;
-    let is_coming = payload.event == Some(Event::PreToolUse) && path.with_extension("meta.json").exists();
+    let started = path.with_extension("meta.json").metadata().and_then(|meta| meta.modified());
+    let is_young = started.is_ok_and(|time| time.elapsed().unwrap_or_default() < TRANSCRIPT_IS_LOST);
+    let is_coming = payload.event == Some(Event::PreToolUse) && is_young;
     let first_line = || {
         let mut line = String::new();
         head_of(&path)?.read_line(&mut line).ok()?;

@@ -36,7 +36,12 @@ const LOOKING: [&str; 9] = ["list", "show", "log", "diff", "roles", "usage", "do
 pub fn objection(context: &ContextSummary, payload: &Payload) -> Option<String> {
     let folder = payload.text("cwd").map_or(context.terms.project.clone(), PathBuf::from);
     let folder = payload.argument(&["workdir"]).map_or(folder.clone(), |within| folder.join(within));
-    let mut guard = Guard { context, root: work_tree(&context.terms.project, &folder), folder: Some(folder) };
+    let mut guard = Guard {
+        context,
+        root: work_tree(&context.terms.project, &folder),
+        folder: Some(folder),
+        outer_folders: Vec::new(),
+    };
     let deed = guard.tool(payload).err()?;
     Some(format!(
         "Your contract {} does not let you {deed}. Do not work around this. If the task needs it, stop and \
@@ -75,6 +80,8 @@ struct Guard<'a> {
     root: PathBuf,
     /// `None` after a `cd` that cannot be followed.
     folder: Option<PathBuf>,
+    /// Where each open subshell began.
+    outer_folders: Vec<Option<PathBuf>>,
 }
 
 impl Guard<'_> {
@@ -113,6 +120,14 @@ impl Guard<'_> {
             "git" => {
                 let words = operands(arguments, &["-C", "-c", "--git-dir", "--work-tree"]);
                 forbid(words.first().is_some_and(|verb| COMMITTING.contains(verb)), "commit or push")?;
+                match words[..] {
+                    ["stash", "list" | "show", ..] => {}
+                    ["reset" | "stash" | "clean" | "switch", ..] => {
+                        return Err("discard or move work in the user's files".into());
+                    }
+                    ["checkout" | "restore" | "rm" | "mv", ref paths @ ..] => written.extend(paths),
+                    _ => {}
+                }
             }
             "subcontract" => match our_operands(arguments)[..] {
                 [] | ["context", "status", ..] => {}
@@ -126,12 +141,14 @@ impl Guard<'_> {
             }
             "apply_patch" => patched_files(script).try_for_each(|file| self.edit(file))?,
             "cd" | "pushd" | "popd" => moved_to = Some(words.first().and_then(|folder| self.literal(folder))),
+            "(" => self.outer_folders.push(self.folder.clone()),
+            ")" => moved_to = self.outer_folders.pop(),
             "rm" | "mv" | "tee" | "touch" => written.extend(&words),
             "cp" => written.extend(words.last()),
-            "sed" if arguments.iter().any(|flag| flag.starts_with("-i") || flag == "--in-place") => {
-                written.extend(
-                    words.iter().filter(|word| self.literal(word).is_some_and(|file| file.is_file())),
-                );
+            "sed" if arguments.iter().any(|flag| edits_in_place(flag)) => {
+                let is_file = |word: &str| self.literal(word).is_some_and(|file| file.is_file());
+                // The last word is never the script, so it may be a glob.
+                written.extend(words.iter().filter(|word| is_file(word)).chain(words.last()));
             }
             // A workflow's own script, such as `task.py archive` or `.cowork-flow/run resume`.
             _ => {
@@ -145,7 +162,10 @@ impl Guard<'_> {
         }
         // A command may write outside the project, as to the temp folder.
         for word in written {
-            if let Some(Ok(file)) = self.literal(word).as_deref().map(|file| file.strip_prefix(&self.root)) {
+            let is_bounded = self.context.terms.read_only || !self.context.terms.scope.is_whole_project();
+            let is_adrift = self.folder.is_none() && !word.starts_with(['/', '$', '~']);
+            forbid(is_bounded && is_adrift, "write after a `cd` to a folder that is not spelled out")?;
+            if let Some(file) = self.literal(word).as_deref().and_then(|file| self.in_project(file)) {
                 self.within_scope(file)?;
             }
         }
@@ -167,10 +187,15 @@ impl Guard<'_> {
 
     fn edit(&self, file: &str) -> Verdict {
         let real = self.real(file).filter(|_| !file.starts_with('~'));
-        match real.as_deref().and_then(|real| real.strip_prefix(&self.root).ok()) {
+        match real.as_deref().and_then(|real| self.in_project(real)) {
             Some(within) => self.within_scope(within),
             None => Err(format!("change {}, which is not in the project", text::head(file, 500))),
         }
+    }
+
+    /// A child in a worktree can still name the project's own files.
+    fn in_project<'p>(&self, file: &'p Path) -> Option<&'p Path> {
+        file.strip_prefix(&self.root).or_else(|_| file.strip_prefix(&self.context.terms.project)).ok()
     }
 
     fn within_scope(&self, file: &Path) -> Verdict {
@@ -185,6 +210,10 @@ impl Guard<'_> {
             &format!("change {}, which is outside your scope ({})", file.display(), terms.scope),
         )
     }
+}
+
+fn edits_in_place(flag: &str) -> bool {
+    flag.starts_with("--in-place") || flag.starts_with('-') && !flag.starts_with("--") && flag.contains('i')
 }
 
 fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
@@ -208,10 +237,12 @@ fn real(path: &Path) -> Option<PathBuf> {
 
 /// The project's linked worktree if the host has put the child into one, else the project.
 fn work_tree(project: &Path, folder: &Path) -> PathBuf {
-    let is_linked = |root: &&Path| {
-        let link = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
-        let target = link.trim().strip_prefix("gitdir: ").and_then(|target| real(&root.join(target)));
-        target.is_some_and(|target| target.starts_with(project.join(".git/worktrees")))
+    let worktrees_of = |root: &Path| {
+        let link = std::fs::read_to_string(root.join(".git")).ok()?;
+        Some(real(&root.join(link.trim().strip_prefix("gitdir: ")?))?.parent()?.to_owned())
     };
+    let ours = worktrees_of(project).filter(|folder| folder.ends_with("worktrees"));
+    let ours = Some(ours.unwrap_or_else(|| project.join(".git/worktrees")));
+    let is_linked = |root: &&Path| worktrees_of(root) == ours;
     real(folder).unwrap_or_default().ancestors().find(is_linked).unwrap_or(project).to_owned()
 }

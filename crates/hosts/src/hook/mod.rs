@@ -100,13 +100,22 @@ async fn admit(environment: &Environment, payload: &Payload, claim: Claim) -> Re
     tokio::time::timeout(PATIENCE, admit).await.or_system(|| "the store does not answer")?
 }
 
-/// From the first line such as `status: success` or `**Status:** blocked, because …`.
+/// From lines such as `status: success` or `**Status:** blocked, because …`. A report may quote
+/// such a line, so one in quotes or in a fence does not count, and a success must be unopposed.
 fn reported_status(message: &str) -> Option<ContextStatus> {
-    message.lines().find_map(|line| {
-        let (label, rest) = line.split_once(':')?;
+    let unfenced = message.split("```").step_by(2).flat_map(str::lines);
+    // A report may be nothing but a fenced block.
+    status_in(unfenced)
+        .or_else(|| status_in(message.lines().filter(|_| message.trim_start().starts_with("```"))))
+}
+
+fn status_in<'a>(lines: impl Iterator<Item = &'a str>) -> Option<ContextStatus> {
+    let found = lines.filter_map(|line| {
+        let (label, rest) = line.split_once(':').filter(|(label, _)| !label.contains('"'))?;
         let is_markup = |letter: char| !letter.is_alphabetic();
         let mut words = rest.trim_start_matches(is_markup).split(|letter| is_markup(letter) && letter != '_');
         let status = words.next()?.parse().ok().filter(|status| ContextStatus::OUTCOMES.contains(status));
         status.filter(|_| label.trim_matches(is_markup).eq_ignore_ascii_case("status"))
-    })
+    });
+    found.min_by_key(|status| *status == ContextStatus::Success)
 }

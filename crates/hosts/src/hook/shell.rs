@@ -6,9 +6,9 @@ use std::str::Chars;
 
 const MAX_NESTING: usize = 4;
 /// These run what follows them.
-const WRAPPERS: [&str; 24] = [
+const WRAPPERS: [&str; 25] = [
     "!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "command", "exec", "env", "nice",
-    "nohup", "setsid", "sudo", "timeout", "xargs", "npx", "bunx", "python", "python3", "node",
+    "nohup", "setsid", "sudo", "timeout", "xargs", "npx", "bunx", "python", "python3", "node", "uv",
 ];
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub fn quoted(word: &str) -> String {
     if is_plain && !word.is_empty() { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-/// In order, with those that `sh -c` and `eval` are given.
+/// In order, with a subshell's brackets as commands, and with those that `sh -c` and `eval` are given.
 pub fn commands(script: &str) -> Vec<Command> {
     nested(script, 0)
 }
@@ -103,6 +103,8 @@ fn split(script: &str) -> Vec<Command> {
                 commands.push(take(&mut command));
                 documents.drain(..).for_each(|end| skip_document(&mut letters, &end));
             }
+            '(' | ')' => commands
+                .extend([take(&mut command), Command { words: vec![letter.into()], outputs: Vec::new() }]),
             _ if letter.is_whitespace() => {}
             _ => commands.push(take(&mut command)),
         }

@@ -129,6 +129,7 @@ impl Session {
     async fn converse(&mut self, text: &str) -> Result<End> {
         let (before, reading) = (self.program.screen.clone(), self.program.line.reading());
         keys(text, reading)?;
+        let needs_editor = reading == Reading::Pastes && self.executor.terminal.prompt.is_none();
         // Typed ahead, later lines would be running when the prompt after the first is shown.
         let is_by_line = reading != Reading::Pastes && self.patterns.prompt.is_some();
         let parts = if is_by_line { text.split('\n').collect() } else { vec![text] };
@@ -139,11 +140,12 @@ impl Session {
             };
             let (Patterns { prompt, finish }, stillness, echoed) =
                 (&self.patterns, self.stillness, &self.echoed);
-            let judge = |Look { screen, heard, still }: Look| {
-                let is_waiting = heard > entered && still >= SETTLED;
+            let judge = |Look { screen, heard, still, takes_pastes }: Look| {
+                // A line editor stops taking pastes while a command runs, whatever that prints.
+                let is_waiting = heard > entered && still >= SETTLED && (takes_pastes || !needs_editor);
                 // Between the lines of a block a program has other prompts.
                 let is_at_prompt =
-                    |prompt| screen.shows_prompt(prompt) || !is_last && !screen.cursor_row.is_empty();
+                    |prompt| screen.shows_prompt(prompt) || !is_last && screen.shows_continuation();
                 let is_finished = |finish: &Regex| {
                     finish.is_match(&screen.since(echoed))
                         && has_printed(finish, &screen.since(&before), text)

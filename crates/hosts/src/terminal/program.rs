@@ -34,6 +34,7 @@ pub(super) struct Look<'a> {
     pub heard: u64,
     /// How long, within this wait, the screen has been the same.
     pub still: Duration,
+    pub takes_pastes: bool,
 }
 
 impl Program {
@@ -77,7 +78,10 @@ impl Program {
                 }
             }
             changes = if is_settled { 0 } else { changes + 1 };
-            if let Some(verdict) = judge(Look { screen: &self.screen, heard, still: changed.elapsed() }) {
+            let takes_pastes = self.line.reading() == super::Reading::Pastes;
+            if let Some(verdict) =
+                judge(Look { screen: &self.screen, heard, still: changed.elapsed(), takes_pastes })
+            {
                 return Ok(Some(verdict));
             }
             if let Ok(exit) = timeout(if changes > 5 { BUSY_LOOKS } else { LOOKS }, self.process.wait()).await

@@ -41,6 +41,15 @@ impl Screen {
             .any(|row| prompt.find_iter(row).any(|found| found.end() >= self.cursor_row.len()))
     }
 
+    /// The prompts of shells, Python, R, Ruby and SQL clients within a block. Progress such as `Building...` is none.
+    pub fn shows_continuation(&self) -> bool {
+        let row = self.cursor_row.trim();
+        matches!(row, "..." | "...:" | "+")
+            || row.ends_with(['>', '*'])
+            || row.ends_with("-#")
+            || row.ends_with("(#")
+    }
+
     /// The lines that `earlier` did not have.
     pub fn since(&self, earlier: &Self) -> String {
         let mut old = Vec::from_iter(earlier.text.lines());

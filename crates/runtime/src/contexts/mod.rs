@@ -84,6 +84,7 @@ impl Contexts {
             host_key: None,
             child: None,
             note: None,
+            has_stopped: false,
         };
         let insert = move |tx: &Tx| {
             caller.enter_session(tx)?;
@@ -232,20 +233,30 @@ fn admit(context: &mut HostContext, claimant: &Claimant, sighting: &Sighting) ->
     let has_reported = ContextStatus::OUTCOMES.contains(&context.status);
     match sighting {
         Sighting::Prompted if has_reported => (context.status, context.note) = (Active, None),
+        // Some hosts give a child more work without showing its prompt to a hook.
+        Sighting::Working if has_reported && context.has_stopped => {
+            (context.status, context.note) = (Active, None)
+        }
         Sighting::Working if context.status == Bound => context.status = Active,
         Sighting::Stopped { reported, message } if reported.is_some() || !has_reported => {
             let lead = if reported.is_some() { "" } else { "It stopped without a status.\n\n" };
             let note = format!("{lead}{}", text::clip(message, MAX_LETTER_BYTES));
             (context.status, context.note) = (reported.unwrap_or(Blocked), Some(note.trim().to_owned()));
         }
+        Sighting::Stopped { message, .. } if context.note.is_none() && !message.trim().is_empty() => {
+            context.note = Some(text::clip(message, MAX_LETTER_BYTES).into_owned());
+        }
         _ => {}
+    }
+    if !matches!(sighting, Sighting::Present) {
+        context.has_stopped = matches!(sighting, Sighting::Stopped { .. });
     }
     Ok(())
 }
 
 fn differs(one: &HostContext, other: &HostContext) -> bool {
-    (one.status, &one.host_key, &one.child, &one.note)
-        != (other.status, &other.host_key, &other.child, &other.note)
+    (one.status, &one.host_key, &one.child, &one.note, one.has_stopped)
+        != (other.status, &other.host_key, &other.child, &other.note, other.has_stopped)
 }
 
 /// Stores the edit, and repeats it in the agent's row and journal.
