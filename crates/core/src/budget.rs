@@ -168,4 +168,34 @@ mod tests {
         assert!(matches!(judge(&[account(9.0), busy(0.72)], &bound()), Verdict::Reserve(_)));
         assert_eq!(judge(&[account(9.0), busy(0.71)], &bound()), Verdict::Wait);
     }
+
+    #[test]
+    fn no_reservation_takes_any_account_past_a_limit() {
+        let mut granted = 0;
+        for seed in 0..5000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut accounts = Vec::from_iter((0..random.usize(1..4)).map(|_| account(random.f64() * 2.0)));
+            for account in &mut accounts {
+                account.limits.max_tokens = random.bool().then(|| random.u64(..200_000));
+                account.limits.max_requests = random.bool().then(|| random.u64(..8));
+            }
+            let mut next =
+                || Bound { input: random.u64(1..40_000), output: random.u64(1..20_000), ..bound() };
+            while let Verdict::Reserve(held) = judge(&accounts, &next()) {
+                granted += 1;
+                for account in &mut accounts {
+                    account.in_flight += 1;
+                    account.reserved_tokens += held.tokens();
+                    account.reserved_cost = account.reserved_cost + held.cost.unwrap();
+                    assert!(Some(account.reserved_cost) <= account.limits.max_cost, "seed {seed}");
+                    assert!(
+                        account.reserved_tokens <= account.tokens_left().unwrap_or(u64::MAX),
+                        "seed {seed}"
+                    );
+                    assert!(account.in_flight <= account.requests_left().unwrap_or(u64::MAX), "seed {seed}");
+                }
+            }
+        }
+        assert!(granted > 5000);
+    }
 }

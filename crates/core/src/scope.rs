@@ -120,4 +120,23 @@ mod tests {
             assert!(scope(&[&[glob]]).is_err(), "{glob}");
         }
     }
+
+    #[test]
+    fn a_further_layer_never_allows_more_and_a_stored_scope_allows_the_same() {
+        let globs = ["a", "a/", "/b", "*.rs", "!a/b", "!*.md", "**/b", "./a/*", ".", "!.", "[ab]/**"];
+        let mut allowed = 0;
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut layer = || Vec::from_iter((0..3).map(|_| random.choice(globs).unwrap().to_owned()));
+            let wide = Scope::default().narrowed(&layer()).unwrap();
+            let narrow = wide.clone().narrowed(&layer()).unwrap();
+            let stored: Scope = serde_json::from_value(serde_json::to_value(&narrow).unwrap()).unwrap();
+            for path in ["a", "b", "a/b", "b/a/x.rs", "a/x.md", "c/b/y", "x.rs"].map(Path::new) {
+                assert!(wide.allows(path) || !narrow.allows(path), "seed {seed}: {narrow} allows {path:?}");
+                assert_eq!(stored.allows(path), narrow.allows(path), "seed {seed}");
+                allowed += u32::from(narrow.allows(path));
+            }
+        }
+        assert!(allowed > 100);
+    }
 }

@@ -72,7 +72,11 @@ pub async fn diagnose(environment: Environment, caller: &Caller) -> Diagnosis {
     let (mut model, mut keys) = (None, Vec::new());
     if let Some(settings) = noted(&mut problems, Settings::load(&environment, caller.project())) {
         let wish = ModelWish { named: None, effort: None, role: None, parent: None, lenient: false };
-        model = noted(&mut problems, settings.model(&environment, &wish)).map(|(model, _)| model.name());
+        let chosen = match &settings.default_executor {
+            Some(name) => executor_model(&environment, &settings, name),
+            None => settings.model(&environment, &wish).map(|(model, _)| model.name()),
+        };
+        model = noted(&mut problems, chosen);
         keys.extend(settings.key_variables().into_iter().filter(|name| environment.variable(name).is_some()));
         problems.extend(settings.warnings);
     }
@@ -98,4 +102,9 @@ pub async fn diagnose(environment: Environment, caller: &Caller) -> Diagnosis {
         },
         problems,
     }
+}
+
+fn executor_model(environment: &Environment, settings: &Settings, name: &str) -> Result<String> {
+    let executor = settings.executor(name)?.expect("the default is never our own loop");
+    crate::executor_terms::check_installed(environment, &executor).map(|()| executor.as_model().name())
 }

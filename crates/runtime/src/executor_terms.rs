@@ -2,7 +2,7 @@
 
 use subcontract_config::Role;
 use subcontract_core::budget::Account;
-use subcontract_core::{Contract, Error, Executor, Limits, Result, Tool, ToolDefinition};
+use subcontract_core::{Contract, Environment, Error, Executor, Limits, Result, Tool, ToolDefinition};
 
 use crate::Terms;
 use crate::catalog::Catalog;
@@ -30,15 +30,18 @@ pub(crate) fn choose(catalog: &Catalog, terms: &Terms, lineage: Lineage) -> Resu
         // A script or a model names those that it knows, whatever the user has.
         (executor.model, executor.needs_model) = (Some(model.trim().to_owned()), lineage.parent.is_none());
     }
-    if let Some(executor) = &executor {
-        let first = executor.terminal.prefix.iter().chain(&executor.command).next();
-        crate::executor::find_program(&catalog.environment, executor, first.map_or("", String::as_str))?;
-        if executor.is_terminal() {
-            crate::executor::find_tmux(&catalog.environment, executor)?;
-            crate::executor::Patterns::of(executor)?;
-        }
-    }
+    executor.iter().try_for_each(|executor| check_installed(&catalog.environment, executor))?;
     Ok(executor)
+}
+
+pub(crate) fn check_installed(environment: &Environment, executor: &Executor) -> Result<()> {
+    let first = executor.terminal.prefix.iter().chain(&executor.command).next();
+    crate::executor::find_program(environment, executor, first.map_or("", String::as_str))?;
+    if executor.is_terminal() {
+        crate::executor::find_tmux(environment, executor)?;
+        crate::executor::Patterns::of(executor)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn lets_write(role: &Role) -> bool {

@@ -109,3 +109,15 @@ fn an_mcp_caller_may_choose_only_an_executor_that_the_user_set_up() {
         Client::start(&cli, &terms).refused("task", task, "cannot keep");
     }
 }
+
+#[test]
+fn doctor_takes_the_configured_executor_for_the_model() {
+    agent(":")
+        .run(["doctor", "--json"])
+        .json_has("/model", "scripted/default")
+        .json_has("/problems", json!([]));
+    bare()
+        .config("executor = 'codex'")
+        .run(["doctor"])
+        .stdout_has("npm install -g @agentclientprotocol/codex-acp");
+}
