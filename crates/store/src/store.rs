@@ -13,6 +13,7 @@ use crate::sql::{Tx, failure};
 
 /// Bounds the time for which one process keeps the others from writing.
 const MAX_GROUP: usize = 512;
+const LONG_LOG_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub struct Store {
@@ -49,7 +50,18 @@ impl Store {
 
     /// Empties the write-ahead log, which still holds the text of deleted rows. It blocks.
     pub fn scrub(folder: &Path) -> Result<()> {
-        schema::open(folder)?.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map_err(failure)
+        empty_log(&schema::open(folder)?)
+    }
+
+    /// Empties a long write-ahead log, which the next process to open the store would read whole.
+    /// It waits for nobody: whoever is in the way gets the same chance later.
+    pub fn shorten_log(folder: &Path) -> Result<()> {
+        if folder.join("store.db-wal").metadata().is_ok_and(|log| log.len() > LONG_LOG_BYTES) {
+            let connection = schema::open(folder)?;
+            connection.busy_timeout(std::time::Duration::ZERO).map_err(failure)?;
+            empty_log(&connection)?;
+        }
+        Ok(())
     }
 
     /// Runs `work` as one transaction, and returns once it is on disk. An error undoes all of it.
@@ -112,6 +124,10 @@ impl Store {
         self.jobs.send(Job { writes, work }).map_err(|_| gone())?;
         answer.await.map_err(|_| gone())?
     }
+}
+
+fn empty_log(connection: &Connection) -> Result<()> {
+    connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map_err(failure)
 }
 
 fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, bells: &Bells) {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use subcontract_core::{Context, Error, ErrorKind, Id, Result};
-use subcontract_store::{Claim, Topic};
+use subcontract_store::{Claim, Store, Topic};
 use tokio::sync::{Semaphore, watch};
 
 pub(crate) use handover::{Handover, Pool};
@@ -147,10 +147,12 @@ impl Runtime {
         }
     }
 
-    /// Removes this process's lock file. Only for a process that is about to exit.
+    /// Removes this process's lock file, and tidies the store. Only for a process that is about to exit.
+    #[doc(hidden)]
     pub fn retire(&self) {
         if let Some(Ok(worker)) = self.worker.get() {
             std::fs::remove_file(self.worker_file(worker.id)).ok();
+            Store::shorten_log(&self.environment.state_folder).ok();
         }
     }
 }
