@@ -382,10 +382,9 @@ impl Draft {
             return Ok(Some(refusal));
         }
         if let Some(name) = &self.identity.name
-            && tx
-                .children(parent)?
-                .iter()
-                .any(|sibling| sibling.name.as_ref() == Some(name) && !sibling.status.has_ended())
+            && tx.relatives_named(&self.identity, name)?.iter().any(|other| {
+                other.parent == Some(parent) && other.name.as_ref() == Some(name) && !other.status.has_ended()
+            })
         {
             return Ok(Some(Error::usage(format!("another child that is still at work is named `{name}`"))));
         }

@@ -207,34 +207,37 @@ impl Driver {
     }
 
     async fn descendants(&self, arguments: &Ids) -> Result<Vec<Id>> {
+        let names = arguments.ids.iter().chain(&arguments.id).filter(|name| !name.trim().is_empty());
+        let names = Vec::from_iter(names);
+        let below = if names.is_empty() { Vec::new() } else { self.below().await? };
         let mut ids = Vec::new();
-        for name in arguments.ids.iter().chain(&arguments.id).filter(|name| !name.trim().is_empty()) {
-            let id = self.descendant(name).await?.id;
+        for name in names {
+            let id = named(&below, name)?.id;
             ids.extend(Some(id).filter(|id| !ids.contains(id)));
         }
         Ok(ids)
     }
 
     pub(super) async fn descendant(&self, name: &str) -> Result<Agent> {
-        let (agent, wanted) = (self.agent.id, name.to_owned());
-        let found =
-            self.runtime.store.read(move |tx| Ok(named(tx.subtree(agent)?.split_off(1), &wanted))).await?;
-        found.ok_or_else(|| {
-            Error::conflict(format!("`{}` is not one of your descendants", text::head(name, 100)))
-        })
+        named(&self.below().await?, name).cloned()
+    }
+
+    async fn below(&self) -> Result<Vec<Agent>> {
+        let agent = self.agent.id;
+        self.runtime.store.read(move |tx| Ok(tx.subtree(agent)?.split_off(1))).await
     }
 }
 
 /// The newest of the nearest with that name, or the only one whose id starts so.
-pub(super) fn named(mut agents: Vec<Agent>, name: &str) -> Option<Agent> {
-    let name = name.trim();
-    let has_name = |agent: &Agent| agent.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
-    if agents.iter().any(has_name) {
-        return agents
-            .into_iter()
-            .filter(has_name)
-            .max_by_key(|agent| (std::cmp::Reverse(agent.depth), agent.created_at));
-    }
-    agents.retain(|agent| name.len() >= 4 && agent.id.as_str().starts_with(name));
-    agents.pop().filter(|_| agents.is_empty())
+fn named<'a>(agents: &'a [Agent], given: &str) -> Result<&'a Agent> {
+    let name = given.trim();
+    let has_name = |agent: &&Agent| agent.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    let by_name = agents.iter().filter(has_name);
+    let mut by_id = agents.iter().filter(|agent| name.len() >= 4 && agent.id.as_str().starts_with(name));
+    by_name
+        .max_by_key(|agent| (std::cmp::Reverse(agent.depth), agent.created_at))
+        .or_else(|| by_id.next().filter(|_| by_id.next().is_none()))
+        .ok_or_else(|| {
+            Error::conflict(format!("`{}` is not one of your descendants", text::head(given, 100)))
+        })
 }
