@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use subcontract_core::{Error, Result, Snapshot, is_secret};
 
+use crate::both::both;
 use crate::folder::{self, FILE_LIMIT, Folder, Name, Status, path};
 use crate::git::{self, Git};
 use crate::listing::Listing;
@@ -87,9 +88,10 @@ impl Repository {
     pub fn snapshot(&self, written: &[Name]) -> Result<Snapshot> {
         let _landing = land::settle(self)?;
         let mut checkout = Folder::open(&self.project)?;
-        let (survey, scan) = self.look(&mut checkout, written)?;
-        let listing = Listing::load(&self.checkout_listing())?.unwrap_or_default();
-        let snapshot = listing.record(self, &mut checkout, &scan, &[], &self.checkout_listing())?;
+        let ((survey, scan), listing) =
+            both(|| self.look(&mut checkout, written), || Listing::load(&self.checkout_listing()))?;
+        let snapshot =
+            listing.unwrap_or_default().record(self, &mut checkout, &scan, &[], &self.checkout_listing())?;
         let head = survey.head.clone();
         *self.survey.lock().expect("no holder panics") = Some((snapshot.tree.clone(), Arc::new(survey)));
         Ok(Snapshot { head, ..snapshot })

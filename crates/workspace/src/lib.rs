@@ -5,6 +5,7 @@
 
 mod access;
 mod blob;
+mod both;
 mod branch;
 mod checkout;
 mod clone;

@@ -65,15 +65,31 @@ impl Repository {
             .try_for_each(|(folder, _lock)| disk::rename(&folder, &to.join(disk::random_name())))
     }
 
-    pub fn open_shared(&self, start: &Snapshot, contract: &Contract) -> Result<Shared> {
-        let (survey, access) = (self.survey(start)?, &Access::new(contract));
-        let loans = access.loans(self, &survey)?;
+    /// Its name says what it holds.
+    fn shared_copy(&self, start: &Snapshot, access: &Access, loans: &[Loan]) -> Result<Replica> {
         let mut checkout = Folder::open(&self.project)?;
-        let mut contents = format!("{} {}", start.tree, Access::key(contract));
+        let mut contents = format!("{} {:?}", start.tree, access.rules());
         for loan in loans.iter().filter(|loan| !loan.is_folder()) {
             contents += &format!("{:?}", checkout.status(&loan.name)?.map(|status| status.stamp));
         }
-        let copy = Replica(self.pool().join(repository::short_digest(contents.as_bytes())));
+        Ok(Replica(self.pool().join(repository::short_digest(contents.as_bytes()))))
+    }
+
+    /// Like `take_copy`, but an idle copy that was made for readers of `to`, with no lent file, is
+    /// taken as it is: nobody has had a way to write to it.
+    pub fn take_shared_or_copy(&self, folder: &Path, to: &Snapshot, access: &Access) -> Result<Replica> {
+        let shared = self.shared_copy(to, access, &[])?;
+        let Some(_lock) = Lock::on_folder(&shared.0, File::try_lock).filter(|_| shared.is_trusted()) else {
+            return self.take_copy(folder, to, access);
+        };
+        self.trash.throw(folder)?;
+        disk::rename(&shared.0, folder).map(|()| Replica(folder.to_owned()))
+    }
+
+    pub fn open_shared(&self, start: &Snapshot, contract: &Contract) -> Result<Shared> {
+        let (survey, access) = (self.survey(start)?, &Access::new(contract));
+        let loans = access.loans(self, &survey)?;
+        let copy = self.shared_copy(start, access, &loans)?;
         let _building = Lock::exclusive(&self.folder.join("sharing.lock"))?;
         let lock = match Lock::on_folder(&copy.0, File::try_lock_shared) {
             Some(lock) if copy.is_trusted() => lock,

@@ -9,6 +9,7 @@ use subcontract_core::{Result, Snapshot};
 
 use crate::access::Access;
 use crate::blob::Blob;
+use crate::both::both;
 use crate::disk::{self, Cannot};
 use crate::folder::{self, Folder, Name, path};
 use crate::listing::{self, Entry, Listing, UNSURE};
@@ -94,19 +95,17 @@ impl Replica {
         Ok(Some(Listing { snapshot: old.snapshot, files: vouched.into_iter().collect() }))
     }
 
-    /// Makes the files that differ between `old` and `to` as `to` has them. `make_room` is given
+    /// Makes the files that differ between `old` and `to` as `wanted` has them. `make_room` is given
     /// whatever else is found in a new file's place.
     pub fn update(
         &self,
         repository: &Repository,
         old: &BTreeMap<Name, Blob>,
         listing: &Listing,
-        (to, access): (&Snapshot, &Access),
+        (to, wanted): (&Snapshot, BTreeMap<Name, Blob>),
         mut make_room: impl FnMut(&mut Folder, &[u8], Blob) -> Result<()>,
     ) -> Result<()> {
         let mut files = Folder::open(&self.files())?;
-        let mut wanted = repository.files(to)?;
-        wanted.retain(|name, _| !access.hides(name));
         for name in old.keys().filter(|name| !wanted.contains_key(*name)) {
             if files.status(name)?.is_some_and(|found| !found.kind.is_dir()) {
                 files.remove_file(name)?;
@@ -143,11 +142,23 @@ impl Replica {
 
     /// Makes it hold `to` and nothing else, whatever it was used for before.
     pub fn fill(&self, repository: &Repository, to: &Snapshot, access: &Access) -> Result<()> {
-        let listing = self.tidy(repository, &Excludes::default(), &[], |_, _| Ok(()))?;
+        let tidy = || self.tidy(repository, &Excludes::default(), &[], |_, _| Ok(()));
+        let (listing, wanted) = both(tidy, || visible(repository, to, access))?;
         let listing = listing.ok_or("a folder in it is locked").cannot("reuse", &self.0)?;
         let old = listing.files.iter().map(|(name, entry)| (name.clone(), entry.blob)).collect();
-        self.update(repository, &old, &listing, (to, access), |_, _, _| Ok(()))
+        self.update(repository, &old, &listing, (to, wanted), |_, _, _| Ok(()))
     }
+}
+
+/// The files of `snapshot` that a copy gets.
+pub fn visible(
+    repository: &Repository,
+    snapshot: &Snapshot,
+    access: &Access,
+) -> Result<BTreeMap<Name, Blob>> {
+    let mut files = repository.files(snapshot)?;
+    files.retain(|name, _| !access.hides(name));
+    Ok(files)
 }
 
 /// Differs after every restart of the machine.

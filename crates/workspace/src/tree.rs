@@ -13,7 +13,7 @@ use crate::disk::{self, Cannot};
 use crate::folder::{self, Folder, Name, path};
 use crate::kept::Kept;
 use crate::listing::Listing;
-use crate::replica::Replica;
+use crate::replica::{Replica, visible};
 use crate::repository::{self, Repository};
 use crate::walk::{self, Excludes, Kind};
 use crate::{clone, history};
@@ -101,7 +101,7 @@ impl Tree {
         let owner_folder = repository.owner_folder(owner);
         repository.claim(owner, start)?;
         let survey = repository.survey(start)?;
-        let copy = repository.take_copy(&tree_folder(&owner_folder), start, access)?;
+        let copy = repository.take_shared_or_copy(&tree_folder(&owner_folder), start, access)?;
         let loans =
             clone::lent_files(&repository.project, &copy.files(), &access.loans(repository, &survey)?)?;
         let layout = Layout {
@@ -175,14 +175,19 @@ impl Tree {
         to: &Snapshot,
         access: &Access,
     ) -> Result<()> {
-        let mut old = repository.files(from)?;
-        old.retain(|name, _| !access.hides(name));
+        let old = visible(repository, from, access)?;
         let make_room = |files: &mut Folder, name: &[u8], blob| match files.status(name)? {
             None => Ok(()),
             Some(_) if files.holds(name, blob)? => files.remove_file(name),
             Some(_) => self.kept().take(files, name, name),
         };
-        self.copy.update(repository, &old, &self.copy.listing()?, (to, access), make_room)
+        self.copy.update(
+            repository,
+            &old,
+            &self.copy.listing()?,
+            (to, visible(repository, to, access)?),
+            make_room,
+        )
     }
 
     /// Keeps what no snapshot holds, and pools the rest. No process of the agent may be alive.
