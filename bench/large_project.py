@@ -9,17 +9,19 @@ from scratch import Figures, Scratch, Setup
 
 FILES = 20_000
 ROUNDS = 5
-COMMANDS = 12
+COMMANDS = 8
+READS = 4
+READ: Call = ("read", {"path": "data.txt"})
 TRUE: Call = ("bash", {"command": "echo $((6 * 7))th"})
 
 
 def writer(at: Scratch, number: int, latency: float) -> Figures:
-    """Writes a file, runs commands, and is integrated. A step is the time from a reply to the next request."""
+    """Writes a file, runs commands, reads, and is integrated. A step is the time from a reply to the next request."""
     write: Call = ("write", {"path": f"new-{number}.txt", "content": "new\n"})
     at.write("src/0/0/0.txt", f"the user's edit {number}\n")
-    with at.model(calls(write, *[TRUE] * COMMANDS), latency) as model:
+    with at.model(calls(write, *[TRUE] * COMMANDS, *[READ] * READS), latency) as model:
         cost = at.cli("run", "--json", "Task 0")
-        exchanges = model.take(COMMANDS + 2)
+        exchanges = model.take(COMMANDS + READS + 2)
     agent = cost.json()["id"]
     assert at.cli("log", agent).output.count("42th") == COMMANDS, "a command did not run"
     steps = [later.asked - earlier.answered for earlier, later in pairwise(exchanges)]
@@ -28,7 +30,8 @@ def writer(at: Scratch, number: int, latency: float) -> Figures:
         "first write": steps[0],
         "start to first write done": exchanges[1].asked - cost.start,
         "first command": steps[1],
-        "later command": median(steps[2:]),
+        "later command": median(steps[2:-READS]),
+        "read": median(steps[-READS:]),
         "last reply to exit": cost.start + cost.wall - exchanges[-1].answered,
         "integrate": at.cli("integrate", agent).wall,
     }
@@ -62,4 +65,7 @@ def large_project(setup: Setup) -> Figures:
         added = [at.run(["git", "worktree", "add", "-q", at.folder / f"tree-{number}"]) for number in range(3)]
     figures["bare command: ms"] = median(cost.wall for cost in bare) * 1000
     figures["git worktree add: ms"] = median(cost.wall for cost in added) * 1000
-    return figures
+    ready = figures["instant model: start to first write done: ms"]
+    figures["start to first write done / git worktree add"] = ready / figures["git worktree add: ms"]
+    ready = figures["instant model: first write: ms"]
+    return figures | {"first write / git worktree add": ready / figures["git worktree add: ms"]}

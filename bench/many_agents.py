@@ -50,6 +50,24 @@ def copy_the_agent(store: Path, copies: int) -> None:
             database.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM {copy}, {table}")
 
 
+def hook_events(at: Scratch) -> dict[str, str]:
+    """A host's word that a tool is about to be called, by a child that this binds and by a stranger."""
+
+    def event(agent: str, name: str, **fields: object) -> str:
+        common = {"session_id": "main", "agent_id": agent, "agent_type": "default", "cwd": str(at.project)}
+        return json.dumps({**common, "turn_id": "1", "hook_event_name": name, **fields})
+
+    def calling(agent: str, command: str) -> str:
+        return event(agent, "PreToolUse", tool_name="Bash", tool_input={"command": command})
+
+    context = at.cli("context", "init", "--json", "--title", "Bench", "--role", "implement", "--task-dir", "task")
+    prompt = "\n".join(context.json()["prompt_lines"])
+    at.cli("hook", "codex", stdin=event("child", "UserPromptSubmit", prompt=prompt))
+    assert '"deny"' in at.cli("hook", "codex", stdin=calling("child", "git commit")).output, "it is not bound"
+    assert not at.cli("hook", "codex", stdin=calling("child", "touch new")).output
+    return {"hook, bound child": calling("child", "touch new"), "hook, no context": calling("other", "touch new")}
+
+
 def large_store(setup: Setup) -> Figures:
     """Beside a store of 50 agents, so that `list` prints as much in both."""
     figures: Figures = {}
@@ -58,12 +76,12 @@ def large_store(setup: Setup) -> Figures:
             agent = at.cli("run", "--json", "Task 0").json()["id"]
             copy_the_agent(at.state / "store.db", agents - 1)
             at.run(["sync", "-f", "."])
-            event = {"hook_event_name": "PreToolUse", "session_id": "s", "agent_id": "a", "cwd": str(at.project)}
-            event |= {"tool_name": "Bash"}
-            commands: list[list[Word]] = [["list"], ["show", agent], ["hook", "claude-code"], ["spawn", "Task 1"]]
-            for words in commands:
-                costs = [at.cli(*words, stdin=json.dumps(event)) for _ in range(21)]
-                figures[f"{words[0]} with {agents:,}: ms"] = median(cost.wall for cost in costs) * 1000
+            commands: dict[str, tuple[list[Word], str]] = {"list": (["list"], ""), "show": (["show", agent], "")}
+            commands |= {name: (["hook", "codex"], event) for name, event in hook_events(at).items()}
+            commands["spawn"] = (["spawn", "Task 1"], "")
+            for name, (words, stdin) in commands.items():
+                costs = [at.cli(*words, stdin=stdin) for _ in range(41)]
+                figures[f"{name}, {agents:,} agents: ms"] = median(cost.wall for cost in costs) * 1000
     return figures
 
 

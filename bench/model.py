@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
-from prompt_cache import PromptCache, Usage
+from prompt_cache import BYTES_A_TOKEN, PromptCache, Usage
 
 ANSWER = "All done."
 
@@ -47,14 +47,14 @@ class Exchange:
     usage: Usage
 
 
-def chat_reply(call: Call | None, number: int, streams: bool) -> tuple[str, str]:
+def chat_reply(call: Call | None, number: int, tokens: int, streams: bool) -> tuple[str, str]:
     message: Json = {"role": "assistant", "content": None if call else ANSWER}
     if call:
         function = {"name": call[0], "arguments": json.dumps(call[1])}
         message["tool_calls"] = [{"index": 0, "id": f"call_{number:08}", "type": "function", "function": function}]
     head = {"id": f"chatcmpl-{number}", "created": 1, "model": "mock", "object": "chat.completion"}
     end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    usage = {"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}
     if not streams:
         return "application/json", json.dumps({**head, "choices": [{**end, "message": message}], "usage": usage})
     head["object"] = "chat.completion.chunk"
@@ -99,7 +99,7 @@ class Server:
     async def answer(self, path: bytes, body: bytes, asked: float) -> tuple[str, str]:
         is_chat = path.startswith(b"/v1/chat/completions")
         step = body.count(b'"role":"tool"' if is_chat else b'"type":"tool_result"')
-        usage, prefixes = (Usage(), []) if is_chat else self.cache.read(json.loads(body))
+        usage, prefixes = (Usage(len(body) // BYTES_A_TOKEN), []) if is_chat else self.cache.read(json.loads(body))
         call = await self.script(Request(body, step))
         if self.latency:
             await asyncio.sleep(self.latency)
@@ -107,7 +107,7 @@ class Server:
         self.count += 1
         self.exchanges.append(Exchange(asked, time.monotonic(), len(body), call is None, usage))
         if is_chat:
-            return chat_reply(call, self.count, b'"stream":true' in body)
+            return chat_reply(call, self.count, usage.total, b'"stream":true' in body)
         return messages_reply(call, self.count, usage)
 
     async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -11,7 +11,7 @@ LOOK_BACK_BLOCKS = 20
 
 @dataclass
 class Usage:
-    total: int = 100
+    total: int
     read: int = 0
     written: int = 0
 
