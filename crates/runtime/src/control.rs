@@ -139,6 +139,9 @@ impl Runtime {
         let tops = tops.to_vec();
         let demand = move |tx: &subcontract_store::Tx, top: Id| match tx.agent(top)? {
             agent if agent.kind == Kind::Context => crate::contexts::halt(tx, &agent, &outcome),
+            agent if agent.parent.is_some() && outcome.status == Status::Paused => {
+                tx.adopt_pauses(top, &outcome).and_then(|()| tx.halt(top, true, &outcome))
+            }
             _ => tx.halt(top, true, &outcome),
         };
         self.store.write(move |tx| tops.iter().try_for_each(|top| demand(tx, *top))).await

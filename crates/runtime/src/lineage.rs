@@ -27,6 +27,8 @@ pub(crate) struct Cut {
     pub stands_for: Option<Id>,
     /// A session's fork is, to the model, the same conversation going on.
     pub is_announced: bool,
+    /// The history up to here was made under a prefix that the source no longer has.
+    pub has_other_prefix: bool,
 }
 
 /// A further assignment that is ready to be stored.
@@ -77,6 +79,7 @@ impl Cut {
             work,
             stands_for: None,
             is_announced: true,
+            has_other_prefix: false,
         }
     }
 
@@ -166,8 +169,13 @@ impl Runtime {
                 Error::usage(format!("{id} has {last} whole steps"))
                     .hint(format!("give --at a step from 0 to {last}"))
             })?;
-        self.spawn_root(caller, brief, key_terms, Some(Cut::new(&source, &contract, position, work)), place)
-            .await
+        let later = position..source.fork_position + 1;
+        let changes_prefix =
+            |record: &Record| matches!(record.entry, Entry::Forked { keeps_prefix: false, .. });
+        let has_other_prefix =
+            self.store.read(move |tx| tx.records(id, later)).await?.iter().any(changes_prefix);
+        let cut = Cut { has_other_prefix, ..Cut::new(&source, &contract, position, work) };
+        self.spawn_root(caller, brief, key_terms, Some(cut), place).await
     }
 
     /// A session sees an ancestor's agent as it stood at the branch point.

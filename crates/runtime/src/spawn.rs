@@ -335,7 +335,7 @@ impl Draft {
         let preamble = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
         let forked = cut.map(|cut| Entry::Forked {
             from: cut.source,
-            keeps_prefix: shares_prefix(&contract, &cut.contract),
+            keeps_prefix: !cut.has_other_prefix && shares_prefix(&contract, &cut.contract),
         });
         let warned = warnings.into_iter().map(|text| Entry::Warned { text });
         let assigned = Entry::Assigned { preamble, prompt: brief.prompt.clone(), limits };

@@ -86,6 +86,20 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Makes a pause that an ancestor's caused the subtree's own, so that it outlasts the ancestor's.
+    pub fn adopt_pauses(&self, top: Id, pause: &Outcome) -> Result<()> {
+        let above = self.ancestry(top)?.split_off(1);
+        for agent in self.subtree(top)? {
+            let is_from_above = agent.halted_by.is_some_and(|by| above.contains(&by));
+            if is_from_above && agent.halt.as_ref().is_some_and(|halt| halt.status == Status::Paused) {
+                let reason = if agent.status == Status::Paused { pause.reason } else { agent.reason };
+                let sql = "UPDATE agents SET halt = ?2, halted_by = ?3, reason = ?4 WHERE id = ?1";
+                self.execute(sql, &[&agent.id, &Json(pause), &top, &reason])?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn lift_halt(&self, agent: Id) -> Result<()> {
         self.execute("UPDATE agents SET halt = NULL, halted_by = NULL WHERE id = ?1", &[&agent]).map(drop)
     }

@@ -104,6 +104,19 @@ impl Tx<'_> {
         self.ring_above(item)
     }
 
+    /// A child that the user resumed by itself may still be at work when its parent comes to rest.
+    pub(crate) fn decline_questions_to(&self, parent: Id) -> Result<()> {
+        let condition =
+            "answer IS NULL AND root = (SELECT root FROM agents WHERE id = ?1) AND addressee = ?1";
+        for item in self.items_where(condition, &[&parent])? {
+            let asker = self.agent(item.agent)?;
+            if asker.halt.is_none() && !asker.status.is_at_rest() {
+                self.answer_item(&item, &Answer::Denied)?;
+            }
+        }
+        Ok(())
+    }
+
     fn ring_above(&self, item: &Item) -> Result<()> {
         self.ancestry(item.agent)?.into_iter().for_each(|agent| self.ring(Topic::Status, agent));
         Ok(())

@@ -65,6 +65,7 @@ impl Tx<'_> {
                 Entry::Charged { usage } => self.charge(&self.ancestry(agent)?, assignment, 0, *usage)?,
                 Entry::Stopped(outcome) => {
                     self.release(agent, outcome.status, outcome.reason)?;
+                    self.decline_questions_to(agent)?;
                     if outcome.status != Status::Paused {
                         self.end(agent)?;
                     }

@@ -131,3 +131,44 @@ fn children_of_an_assignment_that_was_given_up_stay_paused_until_they_are_cancel
     cli.run(["cancel", &id]).success();
     assert_eq!(statuses(&cli), ["completed", "cancelled"]);
 }
+
+#[test]
+fn a_child_that_the_user_paused_stays_paused_when_its_tree_is_resumed() {
+    let model = cast([("Root", vec![task("Child"), done()]), ("Child", vec![Answer::quota()])]);
+    let cli = cli(&model);
+    let root = cli.run(["run", "--json", "Root"]).exits(3).json_has("/reason", "quota").id();
+    let child = id_of(&cli, "Child");
+    cli.run(["pause", &child]).success();
+    cli.run(["resume", &root]).success();
+    assert_eq!((&show(&cli, &child)["reason"], requests_of(&model, "Child").len()), (&json!("user"), 1));
+}
+
+#[test]
+fn a_question_is_declined_when_the_parent_that_was_asked_ends() {
+    let gate = Gate::new();
+    let ask = Answer::call("ask", json!({"question": "Which?"}));
+    let model = cast([
+        ("Root", vec![task("Child"), held(&gate), done()]),
+        ("Child", vec![Answer::error(400, "No.").then(ask), done()]),
+    ]);
+    let cli = cli(&model);
+    let root = spawn(&cli, "--read-only", "Root");
+    gate.wait_for(1);
+    let child = id_of(&cli, "Child");
+    cli.run(["resume", "--detach", &child]).success();
+    until_shown(&cli, &child, "reason", "question");
+    gate.open();
+    cli.run(["wait", &root, &child]).success();
+    assert_has(&results_of(&model, "Child")[0], "Nobody can answer");
+}
+
+#[test]
+fn a_fork_of_a_step_from_before_a_change_of_role_sends_no_stale_reasoning() {
+    let model = ScriptedModel::steps([look(), done()]);
+    let cli = cli(&model);
+    let first = cli.run(["run", "--json", "Root"]).success().id();
+    let second = cli.run(["fork", "--json", "--role", "explore", &first, "Again"]).success().id();
+    let before = model.request_count();
+    cli.run(["fork", "--at", "1", &second, "Once more"]).success();
+    assert_eq!(model.request_count(), before + 1);
+}

@@ -78,6 +78,9 @@ impl Driver {
                 None => {}
             }
             if let Some(parent) = item.addressee {
+                if commit.agent(parent)?.status.is_at_rest() {
+                    return Ok(Some(Answer::Denied));
+                }
                 let question = format!("{}\n\nIt waits for your answer: give it with `send`.", item.text);
                 commit.post(parent, &super::talk::letter(&asker, "child", Some("request"), &question))?;
             }

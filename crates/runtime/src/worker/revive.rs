@@ -158,11 +158,13 @@ fn crashed() -> Outcome {
 }
 
 fn resume(tx: &Tx, agent: &Agent, limits: Limits, first: &[Entry]) -> Result<()> {
-    if agent.halt.is_some() && !is_ordered_to_end(agent) {
+    // One that crashed on its way to a pause would otherwise only finish pausing.
+    let was_pausing = agent.halt.is_some() && !is_ordered_to_end(agent);
+    if was_pausing {
         tx.lift_halt(agent.id)?;
     }
     tx.append(agent.id, first)?;
-    if agent.status.is_at_rest() || limits != Limits::default() {
+    if was_pausing || agent.status.is_at_rest() || limits != Limits::default() {
         tx.append(agent.id, &[Entry::Resumed { limits }])?;
     }
     Ok(())
