@@ -242,6 +242,7 @@ impl Session {
             updates.send(Update::Warning(warning)).await.ok();
         }
         let Ok(Some(end)) = end else {
+            self.program.look_again().await;
             updates.send(Update::Observed(Observation::Said { text: self.output(None) })).await.ok();
             return end.map(|_| TurnEnd { stop: None, text: String::new(), usage: Usage::default() });
         };

@@ -62,6 +62,13 @@ impl Program {
         self.line.heard.borrow().bytes
     }
 
+    /// For a turn that is cut short between two looks. If tmux is gone, the last screen stands.
+    pub async fn look_again(&mut self) {
+        if let Ok(screen) = self.tmux.screen().await {
+            self.screen = screen;
+        }
+    }
+
     /// Waits until `judge` has a verdict. `None` if the program exits first.
     pub async fn until<T>(&mut self, mut judge: impl FnMut(Look) -> Option<T>) -> Result<Option<T>> {
         let (mut changed, mut heard, mut is_settled, mut changes) = (Instant::now(), 0, false, 0);
