@@ -1,5 +1,6 @@
 //! Resuming, pausing and cancelling.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -74,17 +75,20 @@ impl Runtime {
     /// The topmost of the caller's agents whose worker has died, oldest first.
     pub async fn interrupted(&self, caller: &Caller) -> Result<Vec<Id>> {
         let filter = Filter { statuses: UNSETTLED.to_vec(), ..caller.filter() };
-        let mut interrupted = Vec::new();
+        let (mut driven, mut covered, mut tops) = (HashSet::new(), HashSet::new(), Vec::new());
         for agent in self.store.read(move |tx| tx.list(&filter)).await?.into_iter().rev() {
-            interrupted
-                .extend((self.status(&agent)? == Status::Interrupted).then_some((agent.id, agent.parent)));
+            if self.status(&agent)? != Status::Interrupted {
+                driven.insert(agent.id);
+                continue;
+            }
+            // Resuming one takes up all of a tree whose root nobody drives. A second resume might
+            // come after that agent has stopped, and so undo a cancel or grant it more steps.
+            let above = if driven.contains(&agent.root) { agent.parent } else { Some(agent.root) };
+            tops.extend((!above.is_some_and(|above| covered.contains(&above))).then_some(agent.id));
+            covered
+                .extend([agent.id].into_iter().chain(Some(agent.root).filter(|root| !driven.contains(root))));
         }
-        let ids = std::collections::HashSet::<Id>::from_iter(interrupted.iter().map(|(id, _)| *id));
-        Ok(interrupted
-            .into_iter()
-            .filter(|(_, parent)| parent.is_none_or(|parent| !ids.contains(&parent)))
-            .map(|(id, _)| id)
-            .collect())
+        Ok(tops)
     }
 
     /// Returns once the requests in flight are in, and all of each subtree is quiet.

@@ -172,3 +172,23 @@ fn a_fork_of_a_step_from_before_a_change_of_role_sends_no_stale_reasoning() {
     cli.run(["fork", "--at", "1", &second, "Once more"]).success();
     assert_eq!(model.request_count(), before + 1);
 }
+
+#[test]
+fn resume_takes_up_an_interrupted_tree_once_however_its_parts_lie() {
+    let gate = Gate::new();
+    let model = cast([
+        ("Root", vec![task("Child"), held(&gate)]),
+        ("Child", vec![task("Leaf"), done()]),
+        ("Leaf", vec![Answer::error(400, "No.").then(held(&gate))]),
+    ]);
+    let cli = cli(&model);
+    let root = spawn(&cli, "--read-only", "Root");
+    gate.wait_for(1);
+    cli.run(["resume", "--detach", &id_of(&cli, "Leaf")]).success();
+    gate.wait_for(2);
+    cli.kill_workers();
+    gate.open();
+    let resumed = cli.run(["resume", "--json"]).success().json_has("/0/id", root).json();
+    assert_eq!(resumed.as_array().unwrap().len(), 1);
+    assert_eq!(show(&cli, &id_of(&cli, "Leaf"))["status"], "completed");
+}

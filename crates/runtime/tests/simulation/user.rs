@@ -242,6 +242,9 @@ impl<'a> User<'a> {
             for agent in subtree {
                 let is_quiet =
                     if how == "cancel" { agent.status.has_ended() } else { agent.status.is_at_rest() };
+                // Its parent may cancel one that is paused, which is queued while it obeys.
+                let is_ending = agent.halt.as_ref().is_some_and(|halt| halt.status.has_ended());
+                let is_quiet = is_quiet || how == "pause" && is_ending;
                 assert!(is_quiet, "{how} returned while {} was {}", agent.id, agent.status);
             }
             self.halts.push(Halt { top, requests });
