@@ -21,6 +21,10 @@ fn a_child_is_a_leaf() {
     {
         assert_denied(child.call(tool, json!({})), "start or direct agents");
     }
+    for tool in ["SendMessage", "send_message", "collaborationsend_message"] {
+        assert_denied(child.call(tool, json!({})), "start or direct agents");
+    }
+    assert_silent(child.call("mcp__chat__send_message", json!({})));
     assert_denied(child.call("TaskUpdate", json!({"status": "completed"})), "archive tasks");
     for (command, deed) in [
         ("cargo test && git -C . -c a=b commit -m 'x'", "commit"),

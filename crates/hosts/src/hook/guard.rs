@@ -15,11 +15,12 @@ const MANAGE_TASKS: &str = "start, finish or archive tasks";
 const AGENT_TOOLS: [&str; 8] =
     ["agent", "task", "subagent", "workflow", "sendmessage", "teamcreate", "croncreate", "remotetrigger"];
 /// Codex may put a namespace in front of these.
-const CODEX_AGENT_TOOLS: [&str; 7] = [
+const CODEX_AGENT_TOOLS: [&str; 8] = [
     "spawn_agent",
     "assign_task",
     "followup_task",
     "send_input",
+    "send_message",
     "resume_agent",
     "interrupt_agent",
     "close_agent",
@@ -90,7 +91,7 @@ impl Guard<'_> {
         let tool = tool.as_str();
         let ours = ["mcp__subcontract__", "subcontract_"].iter().find_map(|start| tool.strip_prefix(start));
         let directs = AGENT_TOOLS.contains(&tool)
-            || CODEX_AGENT_TOOLS.iter().any(|name| tool.ends_with(name))
+            || CODEX_AGENT_TOOLS.iter().any(|name| is_codex_tool(tool, name))
             || ours.is_some_and(|verb| !LOOKING.contains(&verb));
         forbid(directs, DIRECT_AGENTS)?;
         forbid(matches!(tool, "taskcreate" | "taskupdate"), MANAGE_TASKS)?;
@@ -210,6 +211,15 @@ impl Guard<'_> {
             &format!("change {}, which is outside your scope ({})", file.display(), terms.scope),
         )
     }
+}
+
+/// A chat's MCP server has a `send_message` too, which OpenCode names `SERVER_send_message`.
+fn is_codex_tool(tool: &str, name: &str) -> bool {
+    tool.strip_suffix(name).is_some_and(|namespace| {
+        name != "send_message"
+            || namespace.is_empty()
+            || ["collaboration", "multi_agent"].iter().any(|own| namespace.starts_with(own))
+    })
 }
 
 fn edits_in_place(flag: &str) -> bool {
