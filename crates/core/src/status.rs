@@ -148,4 +148,9 @@ impl Work {
     pub fn is_pending(&self) -> bool {
         self.fate.is_none() && (self.uncaptured || !self.changes.is_empty())
     }
+
+    /// There are changes or kept files that exist nowhere else.
+    pub fn must_be_kept(&self) -> bool {
+        self.is_pending() || !self.kept.is_empty()
+    }
 }

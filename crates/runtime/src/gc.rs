@@ -20,10 +20,6 @@ pub struct Collected {
     pub kept: Vec<Id>,
 }
 
-fn has_work(agent: &Agent) -> bool {
-    agent.standing.work.is_pending() || !agent.standing.work.kept.is_empty()
-}
-
 impl Runtime {
     /// To be held while files exist whose owner the store does not yet show as needing them.
     pub(crate) async fn hold_off_gc(&self) -> Result<File> {
@@ -67,7 +63,7 @@ impl Runtime {
                     None => self.store.read(move |tx| is_needed(tx, root)).await?,
                 };
                 verdicts.insert(root, is_needed);
-                collected.kept.extend(has_work(&agent).then_some(owner));
+                collected.kept.extend(agent.standing.work.must_be_kept().then_some(owner));
                 if is_needed {
                     continue;
                 }
@@ -88,7 +84,7 @@ impl Runtime {
 fn is_needed(tx: &Tx, root: Id) -> Result<bool> {
     let needs = |agent: &Agent| {
         !agent.status.has_ended()
-            || has_work(agent)
+            || agent.standing.work.must_be_kept()
             || agent.kind == Kind::Run && agent.remains == Remains::Whole
     };
     Ok(tx.subtree(root)?.iter().any(needs))
@@ -99,8 +95,9 @@ fn bury_old_trees(tx: &Tx, among: Filter, age: Duration) -> Result<usize> {
     let mut buried = 0;
     for root in tx.list(&Filter { created_before: Some(cutoff), ..among })? {
         let mut tree = if root.remains == Remains::Whole { tx.subtree(root.id)? } else { Vec::new() };
-        if tree.iter().all(|agent| agent.status.has_ended() && !has_work(agent) && agent.updated_at <= cutoff)
-        {
+        if tree.iter().all(|agent| {
+            agent.status.has_ended() && !agent.standing.work.must_be_kept() && agent.updated_at <= cutoff
+        }) {
             tree.retain(|agent| agent.remains == Remains::Whole);
             tree.iter().try_for_each(|agent| tx.bury(agent.id, Remains::Tombstone))?;
             buried += tree.len();

@@ -118,7 +118,7 @@ impl Runtime {
         let finish = move |tx: &Tx| {
             let mut kept = Vec::new();
             for agent in tx.list(&filter)? {
-                let has_work = agent.standing.work.is_pending() || !agent.standing.work.kept.is_empty();
+                let has_work = agent.standing.work.must_be_kept();
                 if !agent.status.is_at_rest() {
                     return Err(crate::lineage::busy(agent.id));
                 }

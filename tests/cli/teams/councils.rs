@@ -113,3 +113,20 @@ fn a_late_agent_is_told_how_many_old_notes_are_left_out() {
     cli.run(["run", "agent", "--council", "design"]).success();
     assert_eq!((heard(&model.request(0), "<message"), heard(&model.request(0), "2 older notes")), (4, 1));
 }
+
+#[test]
+fn notes_that_a_full_mailbox_holds_back_arrive_once_it_is_read() {
+    let gate = Gate::new();
+    let model = ScriptedModel::steps([Answer::call("peers", json!({})).held(&gate), done()]);
+    let cli = cli(&model).context(1_000_000);
+    let id = spawn(&cli, &["agent", "--council", "design"]);
+    gate.wait_for(1);
+    council(&cli, "join", "ann").success();
+    for number in 1..=11 {
+        note(&cli, "ann", &format!("Note {number}. {}", "x".repeat(30_000))).success();
+    }
+    gate.open();
+    cli.run(["wait", &id]).success();
+    assert_eq!([1, 2].map(|step| heard(&model.request(step), "<message")), [9, 11]);
+    assert!((1..=11).all(|number| heard(&model.last_request(), &format!("Note {number}.")) == 1));
+}
