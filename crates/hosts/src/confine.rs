@@ -27,7 +27,7 @@ pub(crate) fn executor_of(launch: &Launch) -> &Executor {
 pub(crate) async fn confine(launch: &Launch, name: &str) -> Result<Confined> {
     let (executor, environment) = (executor_of(launch), &launch.environment);
     let program = find_program(environment, executor, name)?;
-    let home = PrivateHome::prepare(&launch.workspace.private_folder(), environment, executor)?;
+    let home = PrivateHome::prepare(launch)?;
     let mut readable = installation(&program);
     readable.retain(|path| !path.starts_with(&launch.contract.project));
     let shell = launch.workspace.shell_with(|policy| {

@@ -5,15 +5,15 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
-use subcontract_core::{Context, Environment, Error, Executor, Result};
-use subcontract_runtime::executor::Update;
-use tokio::sync::mpsc::Sender;
+use subcontract_core::{Context, Environment, Executor, Result};
+use subcontract_runtime::executor::{Launch, LoginTokens};
 
+use crate::confine::executor_of;
 use crate::tokens::Tokens;
 
 const MAX_LOGIN_BYTES: u64 = 64 << 20;
@@ -30,8 +30,7 @@ const MOVED: [(&str, &str); 5] = [
 pub(crate) struct PrivateHome {
     pub path: PathBuf,
     logins: Mutex<Vec<Login>>,
-    /// The tokens that the driver knows of.
-    reported: tokio::sync::Mutex<Vec<String>>,
+    seen: LoginTokens,
 }
 
 struct Login {
@@ -44,22 +43,32 @@ struct Login {
 }
 
 impl PrivateHome {
-    pub fn prepare(folder: &Path, environment: &Environment, executor: &Executor) -> Result<Arc<Self>> {
+    fn of(launch: &Launch) -> Self {
+        let folder = launch.workspace.private_folder();
         let login = |(number, name): (usize, &String)| Login {
             name: name.into(),
-            users: users_path(environment, Path::new(name)),
+            users: users_path(&launch.environment, Path::new(name)),
             agreed: folder.join(format!("login-{number}")),
             has_tokens: true,
         };
-        let home = Self {
+        Self {
             path: folder.join("home"),
-            logins: Mutex::new(executor.login.iter().enumerate().map(login).collect()),
-            reported: Default::default(),
-        };
+            logins: Mutex::new(executor_of(launch).login.iter().enumerate().map(login).collect()),
+            seen: launch.tokens.clone(),
+        }
+    }
+
+    /// A crash may have kept a refreshed token from the user, and has left the copies.
+    pub fn recover(launch: &Launch) -> Result<()> {
+        let home = Self::of(launch);
+        home.logins().retain(|login| login.agreed.exists());
+        home.close()
+    }
+
+    pub fn prepare(launch: &Launch) -> Result<Arc<Self>> {
+        let (home, executor) = (Self::of(launch), executor_of(launch));
         fs::create_dir_all(&home.path).or_system(|| format!("cannot make {}", home.path.display()))?;
-        // A crash may have kept a refreshed token from the user.
-        home.share_tokens()?;
-        home.furnish(environment, executor)
+        home.furnish(&launch.environment, executor)
             .or_system(|| format!("cannot give {} a home folder", executor.name))?;
         let home = Arc::new(home);
         let shared = Arc::downgrade(&home);
@@ -84,61 +93,36 @@ impl PrivateHome {
             }
         }
         executor.state.iter().try_for_each(|name| self.folder(Path::new(name)).map(drop))?;
-        for login in self.logins.lock().expect("nothing panics under this lock").iter_mut() {
+        for login in self.logins().iter_mut() {
             let content = read(File::open(&login.users))?;
-            self.put(&login.name, content.as_deref())?;
             let tokens = content.as_deref().map(Tokens::of).unwrap_or_default();
             login.has_tokens = !tokens.is_empty();
+            self.seen.add(tokens.secrets());
+            // First, since it is by this file that `recover` finds the copy.
             replace(&login.agreed, &tokens.to_bytes())?;
+            self.put(&login.name, content.as_deref())?;
         }
         Ok(())
+    }
+
+    fn logins(&self) -> MutexGuard<'_, Vec<Login>> {
+        self.logins.lock().expect("nothing panics under this lock")
     }
 
     /// A refresh voids the old token, so whichever side has a new one gives it to the other. Nothing
-    /// but tokens ever goes to the user's files. Returns the tokens that the program has.
-    pub fn share_tokens(&self) -> Result<Vec<String>> {
-        let mut secrets = Vec::new();
-        for login in self
-            .logins
-            .lock()
-            .expect("nothing panics under this lock")
-            .iter()
-            .filter(|login| login.has_tokens)
-        {
-            let tokens = self
-                .share(login)
-                .or_system(|| format!("cannot keep the login in {} current", login.users.display()))?;
-            secrets.extend(tokens.secrets());
-        }
-        Ok(secrets)
+    /// but tokens ever goes to the user's files. This must come before the driver gets the program's
+    /// words, which may show a token that it has only just refreshed.
+    pub fn share_tokens(&self) -> Result<()> {
+        self.logins().iter().filter(|login| login.has_tokens).try_for_each(|login| {
+            self.share(login)
+                .or_system(|| format!("cannot keep the login in {} current", login.users.display()))
+        })
     }
 
-    /// Shares the tokens, and has new ones kept out of the journal.
-    pub async fn report_tokens(&self, updates: &Sender<Update>) -> Result<()> {
-        let mut reported = self.reported.lock().await;
-        for secret in self.share_tokens()? {
-            if !reported.contains(&secret) {
-                updates.send(Update::Secret(secret.clone())).await.ok();
-                reported.push(secret);
-            }
-        }
-        Ok(())
-    }
-
-    /// Does that until it fails.
-    pub async fn keep_sharing_tokens(&self, updates: &Sender<Update>) -> Error {
-        loop {
-            match self.report_tokens(updates).await {
-                Ok(()) => tokio::time::sleep(TOKEN_CHECKS).await,
-                Err(error) => return error,
-            }
-        }
-    }
-
-    fn share(&self, login: &Login) -> io::Result<Tokens> {
+    fn share(&self, login: &Login) -> io::Result<()> {
         let (Some(agreed), Ok(users_file)) = (read(File::open(&login.agreed))?, login.users.canonicalize())
         else {
-            return Ok(Tokens::default());
+            return Ok(());
         };
         // Other agents share the same file.
         let turn = File::open(users_file.parent().unwrap_or(&users_file))?;
@@ -146,25 +130,26 @@ impl PrivateHome {
         let mut users = read(File::open(&users_file))?.unwrap_or_default();
         let (agreed, theirs) = (Tokens::from_bytes(&agreed), Tokens::of(&users));
         let ours = self.get(&login.name).as_deref().map(Tokens::of).unwrap_or_default();
+        self.seen.add(ours.secrets().chain(theirs.secrets()));
         if let Some(refreshed) = ours.changed_alone(&agreed, &theirs).put_into(&users) {
             replace(&users_file, &refreshed)?;
             users = refreshed;
         }
         let merged = Tokens::of(&users);
         if merged.is_empty() || merged == agreed {
-            return Ok(ours);
+            return Ok(());
         }
         if theirs != agreed {
             self.put(&login.name, Some(&users))?;
         }
-        replace(&login.agreed, &merged.to_bytes()).map(|()| merged)
+        replace(&login.agreed, &merged.to_bytes())
     }
 
     /// Removes the copies of the login. The program's state stays, for its next start.
     pub fn close(&self) -> Result<()> {
         self.share_tokens()?;
         let remove = |login: Login| self.put(&login.name, None).and_then(|()| fs::remove_file(&login.agreed));
-        let logins = std::mem::take(&mut *self.logins.lock().expect("nothing panics under this lock"));
+        let logins = std::mem::take(&mut *self.logins());
         logins.into_iter().try_for_each(remove).or_system(|| "cannot remove the copy of a login")
     }
 

@@ -49,10 +49,8 @@ impl Tokens {
         self.0.is_empty()
     }
 
-    pub fn secrets(self) -> impl Iterator<Item = String> {
-        self.0
-            .into_values()
-            .filter_map(|value| value.as_str().filter(|text| text.len() >= 16).map(str::to_owned))
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        self.0.values().filter_map(|value| value.as_str().filter(|text| text.len() >= 16).map(str::to_owned))
     }
 
     /// Those that differ from `agreed`, where `other` still has the agreed one.

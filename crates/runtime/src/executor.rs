@@ -1,7 +1,9 @@
 //! What a program must offer to do an agent's work in place of our own loop.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use regex::{Regex, RegexBuilder};
@@ -17,6 +19,9 @@ use crate::runtime::locked;
 /// Starts programs of one kind.
 pub trait Launcher: Send + Sync {
     fn launch(&self, launch: Launch) -> BoxFuture<'static, Result<Box<dyn Conversation>>>;
+
+    /// Does what `close` would have done, if a crash kept it from that. It may block.
+    fn recover(&self, launch: &Launch) -> Result<()>;
 }
 
 /// All that a program is started with.
@@ -30,6 +35,21 @@ pub struct Launch {
     pub session: Option<String>,
     /// What it has reported that conversation to cost.
     pub session_cost: Money,
+    pub tokens: LoginTokens,
+}
+
+/// All tokens that a program's login has had, to be kept out of the journal. Clones share them.
+#[derive(Clone, Default)]
+pub struct LoginTokens(Arc<Mutex<BTreeSet<String>>>);
+
+impl LoginTokens {
+    pub fn add(&self, tokens: impl IntoIterator<Item = String>) {
+        locked(&self.0).extend(tokens);
+    }
+
+    pub(crate) fn all(&self) -> Vec<String> {
+        locked(&self.0).iter().cloned().collect()
+    }
 }
 
 /// A running program. Its processes end when the workspace is quiesced.
@@ -39,6 +59,9 @@ pub trait Conversation: Send + Sync {
 
     /// Whether it has the earlier turns.
     fn remembers(&self) -> bool;
+
+    /// After this long a turn is paused, unless the agent has a time limit.
+    fn longest_turn(&self) -> Option<Duration>;
 
     /// One turn. Once `link.stop` is set, it should return soon.
     fn prompt(&mut self, text: String, link: Link) -> BoxFuture<'_, Result<TurnEnd>>;
@@ -60,8 +83,7 @@ pub enum Update {
     /// Beyond what it has reported before.
     Spent(Usage),
     Warning(String),
-    /// Text to keep out of the journal from now on.
-    Secret(String),
+    /// It gets no answer once the turn is to stop.
     Permission(Permission, oneshot::Sender<bool>),
 }
 

@@ -220,7 +220,8 @@ impl Runtime {
         let failure = || {
             format!(
                 "nothing of {} was integrated, because the check `{check}` failed on the merged files:\n{}",
-                agent.id, ran.result.text
+                agent.id,
+                self.hide_keys(contract, &[], ran.result.text.clone())
             )
         };
         Ok(if ran.passed { Ok(()) } else { Err(Error::new(ErrorKind::Check, failure())) })

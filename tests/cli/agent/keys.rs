@@ -49,3 +49,34 @@ fn without_its_key_an_agent_stays_interrupted() {
     assert_eq!(newest(&cli)["status"], "interrupted");
     cli.run(["resume"]).success().stdout_has("Done.");
 }
+
+#[test]
+fn a_database_password_is_hidden_unless_it_is_an_ordinary_word() {
+    let model = ScriptedModel::steps([read("notes.txt"), Answer::text("Done.")]);
+    let cli = cli(&model);
+    cli.project.write("notes.txt", "postgres takes s3cret-word");
+    for (password, shown) in [
+        ("s3cret-word", "postgres takes [hidden: the value of PGPASSWORD]"),
+        ("postgres", "postgres takes s3cret-word"),
+    ] {
+        cli.command(["run", "Look"]).variable("PGPASSWORD", password).run().success();
+        assert!(model.last_request().mentions(shown), "{password}");
+    }
+}
+
+#[test]
+fn a_key_that_a_check_or_a_scripts_command_prints_is_hidden() {
+    const HIDDEN: &str = "[hidden: the value of OPENAI_API_KEY]";
+    let write = Answer::call("write", json!({"path": "new.txt", "content": "new"}));
+    let model = ScriptedModel::steps([write, Answer::text("Done.")]);
+    let (cli, check) = (cli(&model).variable("OPENAI_API_KEY", OTHER_KEY), "--check=cat notes.txt; false");
+    cli.project.write("notes.txt", OTHER_KEY);
+    cli.run(["run", check, "Go"]).exits(1).lacks(OTHER_KEY);
+    assert!(model.last_request().mentions(HIDDEN) && !model.last_request().mentions(OTHER_KEY));
+    let id = cli.run(["run", "--json", "Go"]).success().id();
+    cli.run(["integrate", check, &id]).exits(1).stderr_has(HIDDEN).lacks(OTHER_KEY);
+    let script =
+        "export const meta = { name: 'cat', description: 'Prints' }\nreturn await exec('cat notes.txt')";
+    cli.scratch.write("cat.js", script);
+    cli.run(["workflow", "run", "../cat.js"]).success().stdout_has(HIDDEN).lacks(OTHER_KEY);
+}

@@ -252,3 +252,25 @@ fn claudes_cost_counts_from_each_start() {
     let id = cli.run(["run", "--json", "Go"]).success().id();
     cli.run(["continue", "--json", &id, "Again"]).success().json_has("/usage/cost_usd", 4.0);
 }
+
+#[test]
+fn a_program_of_another_protocol_version_gets_no_prompt() {
+    let cli = starting_with("version=0", "done_with Done.");
+    cli.run(["run", "Go"]).exits(1).stderr_has("protocol version 0");
+}
+
+#[test]
+fn a_permission_that_is_open_at_a_cancel_is_answered_as_cancelled() {
+    let cli = agent(r#"may other wait; [[ $answer == *'"cancelled"'* ]] && say Withdrawn.; until_cancelled"#);
+    let id = cli.run(["spawn", "--json", "Go"]).success().id();
+    cli.run(["wait", &id]).exits(3);
+    cli.run(["cancel", "--json", &id]).success().json_has("/0/report", "Withdrawn.");
+}
+
+#[test]
+fn two_messages_are_two_paragraphs() {
+    let turn = r#"for part in 1:One 1:. 2:Two.; do
+                      update '"sessionUpdate":"agent_message_chunk","messageId":"'${part%:*}'","content":{"type":"text","text":"'${part#*:}'"}'
+                  done; done_with ''"#;
+    agent(turn).run(["run", "--json", "Go"]).success().json_has("/report", "One.\n\nTwo.");
+}

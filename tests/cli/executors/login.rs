@@ -79,7 +79,9 @@ fn it_gets_only_its_own_keys_and_they_stay_out_of_the_store() {
         .config("[executors.scripted]\nenv = ['PAINT_KEY']")
         .variable("PAINT_KEY", "dummy-paint-key")
         .variable("OPENAI_API_KEY", "other");
-    cli.run(["run", "Go"]).success().stdout_has("[[a key]] [] [[a key]]");
+    cli.run(["run", "Go"])
+        .success()
+        .stdout_has("[[hidden: the value of PAINT_KEY]] [] [[hidden: the value of a login token]]");
     assert!(cli.state.files_with("dummy-paint-key").is_empty());
 }
 
@@ -110,5 +112,36 @@ fn a_token_that_it_shows_as_soon_as_it_has_it_stays_out_of_the_store() {
         refresh(OLD, NEW)
     ));
     let id = cli.run(["run", "--json", "Go"]).success().id();
-    cli.run(["log", &id]).stdout_has("[a key]").lacks(NEW);
+    cli.run(["log", &id]).stdout_has("a login token").lacks(NEW);
+}
+
+#[test]
+fn a_token_that_it_shows_as_it_fails_to_start_is_hidden() {
+    let cli = with_login(starting_with("cat ~/.painter/auth.json >&2; exit 3", ":"));
+    cli.run(["run", "Go"]).exits(1).stderr_has("a login token").lacks(OLD);
+}
+
+#[test]
+fn a_token_refreshed_just_before_a_crash_outlasts_a_discard() {
+    let cli = logged_in("call 'echo ready | tee shed.txt'; until_cancelled");
+    let id = cli.run(["spawn", "--json", "Go"]).success().id();
+    eventually("it has started", || cli.run(["log", &id]).stdout.contains("result:"));
+    cli.kill_workers();
+    let copy = cli.state.files_with(OLD).into_iter().find(|path| path.ends_with("auth.json")).unwrap();
+    cli.state.write(&copy, cli.state.read(&copy).replace(OLD, NEW));
+    cli.run(["gc"]).success();
+    cli.run(["discard", &id]).exits(4);
+    cli.run(["cancel", &id]).success();
+    assert!(cli.state.files_with(NEW).is_empty());
+    cli.run(["discard", &id]).success();
+    assert_eq!(login(&cli)["tokens"]["refresh_token"], NEW);
+}
+
+#[test]
+fn a_key_that_it_finds_in_the_project_stays_out_of_the_journal() {
+    const KEY: &str = "dummy-key-of-another-provider";
+    let cli = agent(r#"call 'cat notes.txt'; done_with "$(cat notes.txt)""#).variable("OPENAI_API_KEY", KEY);
+    cli.project.write("notes.txt", KEY);
+    let run = cli.run(["run", "--json", "Go"]).json_has("/report", "[hidden: the value of OPENAI_API_KEY]");
+    cli.run(["log", "--full", &run.id()]).success().lacks(KEY);
 }

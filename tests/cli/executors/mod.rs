@@ -1,5 +1,6 @@
 mod acp;
 mod login;
+mod long_turn;
 mod real;
 mod scripted;
 mod terminal;

@@ -26,7 +26,7 @@ models='[{"id":"m","name":"Model","category":"model","type":"select","currentVal
 while read -r line; do
     [[ $line =~ \"id\":(\"[^\"]*\"|[0-9]+) ]] && id=${BASH_REMATCH[1]}
     case $line in
-    *'"initialize"'*) respond '"result":{"protocolVersion":1,"agentCapabilities":{"loadSession":'"${can_load:-true}"'}}' ;;
+    *'"initialize"'*) respond '"result":{"protocolVersion":'"${version:-1}"',"agentCapabilities":{"loadSession":'"${can_load:-true}"'}}' ;;
     *'"session/new"'*) respond "${new_session:-\"result\":{\"sessionId\":\"s1\",\"configOptions\":$models\}}" ;;
     *'"session/load"'*) loaded=1; say "Old words. "; respond '"result":{}' ;;
     *'"session/set_config_option"'*) chosen=$line; respond '"result":{"configOptions":[]}' ;;

@@ -1,6 +1,6 @@
 //! Real programs on a terminal, drawn by real tmux.
 
-use subcontract_testkit::{Cli, Output, eventually, json, skipped};
+use subcontract_testkit::{Answer, Cli, Output, ScriptedModel, eventually, json, skipped};
 
 use crate::bare;
 
@@ -34,12 +34,18 @@ fn changed_file(cli: &Cli, run: Output, name: &str) -> String {
 
 /// Starts `text`, and returns the agent and its attach command once the screen shows `Begun.`.
 fn begin(cli: &Cli, text: &str) -> (String, String) {
-    let (id, mut attach) = (cli.run(["spawn", "--json", text]).success().id(), String::new());
+    let id = cli.run(["spawn", "--json", text]).success().id();
+    let attach = until_begun(cli, &id);
+    (id, attach)
+}
+
+fn until_begun(cli: &Cli, id: &str) -> String {
+    let mut attach = String::new();
     eventually("the command has begun", || {
-        attach = cli.run(["show", "--json", &id]).json()["attach"].as_str().unwrap_or_default().into();
+        attach = cli.run(["show", "--json", id]).json()["attach"].as_str().unwrap_or_default().into();
         !attach.is_empty() && ask_tmux(cli, &attach, "capture-pane -p").stdout.contains("\nBegun.")
     });
-    (id, attach)
+    attach
 }
 
 fn ask_tmux(cli: &Cli, attach: &str, words: &str) -> Output {
@@ -215,6 +221,30 @@ fn a_person_can_attach_and_a_message_is_typed_at_the_same_program() {
     ask_tmux(&cli, &attach, "send-keys red Enter").success();
     cli.run(["wait", &id]).success().stdout_has("It is red.");
     cli.run(["show", "--json", &id]).json_has("/attach", json!(null));
+}
+
+#[test]
+fn another_agents_message_is_not_typed() {
+    let Some(cli) = terminal(BASH) else { return };
+    let task =
+        json!({"prompt": "echo Begun.; read go", "name": "shell", "executor": "term", "background": true});
+    let gate = subcontract_testkit::Gate::new();
+    let model = ScriptedModel::steps([
+        Answer::call("task", task),
+        Answer::call("send", json!({"to": "shell", "text": "touch typed"})).held(&gate),
+        Answer::text("Done."),
+    ]);
+    let cli = cli.model(&model);
+    let parent = cli.run(["spawn", "--json", "--executor", "subcontract", "Delegate"]).success().id();
+    gate.wait_for(1);
+    let child = cli.run(["list", "--json", "--parent", &parent]).json()[0]["id"].as_str().unwrap().to_owned();
+    let attach = until_begun(&cli, &child);
+    gate.open();
+    eventually("the message is sent", || model.request_count() > 2);
+    ask_tmux(&cli, &attach, "send-keys Enter").success();
+    cli.run(["wait", &parent]).success();
+    let done = cli.run(["show", "--json", &child]).json_has("/status", "completed");
+    done.json_has("/report", "Begun.").json_has("/changes", json!([])).stdout_has("was not typed");
 }
 
 #[test]

@@ -28,6 +28,8 @@ use crate::home::PrivateHome;
 
 /// A first start may download parts of the program.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+/// Programs report their spend as a turn ends, if at all, so only time can stop one that runs away.
+const LONGEST_TURN: Duration = Duration::from_secs(3600);
 
 pub struct Acp;
 
@@ -64,6 +66,10 @@ impl Launcher for Acp {
             Ok(Box::new(begun?) as Box<dyn Conversation>)
         }
         .boxed()
+    }
+
+    fn recover(&self, launch: &Launch) -> Result<()> {
+        PrivateHome::recover(launch)
     }
 }
 
@@ -127,10 +133,9 @@ async fn open(
 }
 
 impl Session {
-    async fn pass_on(&mut self, incoming: Incoming, turn: &mut Turn, link: &Link) -> Result<()> {
-        // It may show a token that it has only just refreshed.
+    async fn pass_on(&mut self, incoming: Incoming, turn: &mut Turn) -> Result<()> {
         if !incoming.is_chunk() {
-            self.home.report_tokens(&link.updates).await?;
+            self.home.share_tokens()?;
         }
         turn.take(incoming, &mut self.cost).await;
         Ok(())
@@ -173,8 +178,7 @@ impl Session {
     }
 
     async fn take_turn(&mut self, text: String, mut link: Link) -> Result<TurnEnd> {
-        let (home, updates) = (Arc::clone(&self.home), link.updates.clone());
-        home.report_tokens(&updates).await?;
+        self.home.share_tokens()?;
         for warning in std::mem::take(&mut self.warnings) {
             link.updates.send(Update::Warning(warning)).await.ok();
         }
@@ -189,14 +193,14 @@ impl Session {
                     is_stopping = true;
                     peer.send_notification(CancelNotification::new(self.id.clone())).ok();
                 }
-                Some(incoming) = self.connection.incoming.recv() => self.pass_on(incoming, &mut turn, &link).await?,
+                Some(incoming) = self.connection.incoming.recv() => self.pass_on(incoming, &mut turn).await?,
                 answer = &mut answer => break answer,
             }
         };
         while let Ok(incoming) = self.connection.incoming.try_recv() {
-            self.pass_on(incoming, &mut turn, &link).await?;
+            self.pass_on(incoming, &mut turn).await?;
         }
-        home.report_tokens(&updates).await?;
+        self.home.share_tokens()?;
         match answer {
             Ok(response) => turn.end(response).await,
             Err(error) => {
@@ -214,6 +218,10 @@ impl Conversation for Session {
 
     fn remembers(&self) -> bool {
         self.remembers
+    }
+
+    fn longest_turn(&self) -> Option<Duration> {
+        Some(LONGEST_TURN)
     }
 
     fn prompt(&mut self, text: String, link: Link) -> BoxFuture<'_, Result<TurnEnd>> {

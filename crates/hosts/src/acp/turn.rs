@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema::{
-    ContentBlock, NoticeSeverity, PermissionOptionKind, PromptResponse, RequestPermissionOutcome,
+    ContentBlock, MessageId, NoticeSeverity, PermissionOptionKind, PromptResponse, RequestPermissionOutcome,
     RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome, SessionUpdate,
     StopReason, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
@@ -21,6 +21,8 @@ pub(super) struct Turn {
     updates: mpsc::Sender<Update>,
     /// What it has said since its last call.
     message: String,
+    /// A change of it begins a new paragraph.
+    message_id: Option<MessageId>,
     /// What it said before that, which is its report if it says no more.
     last_message: String,
     /// Those that have not finished, and whether the runtime has been told of each.
@@ -29,7 +31,13 @@ pub(super) struct Turn {
 
 impl Turn {
     pub fn new(updates: mpsc::Sender<Update>) -> Self {
-        Self { updates, message: String::new(), last_message: String::new(), calls: HashMap::new() }
+        Self {
+            updates,
+            message: String::new(),
+            message_id: None,
+            last_message: String::new(),
+            calls: HashMap::new(),
+        }
     }
 
     async fn send(&self, update: Update) {
@@ -48,6 +56,12 @@ impl Turn {
         };
         match update {
             SessionUpdate::AgentMessageChunk(chunk) if self.message.len() < MAX_MESSAGE_BYTES => {
+                let earlier = chunk
+                    .message_id
+                    .and_then(|id| self.message_id.replace(id.clone()).filter(|old| *old != id));
+                if earlier.is_some() && !self.message.is_empty() {
+                    self.message.push_str("\n\n");
+                }
                 self.message.push_str(words(&chunk.content));
             }
             SessionUpdate::ToolCall(call) => self.note_call(call.into(), false).await,
@@ -106,19 +120,18 @@ impl Turn {
     async fn decide(&mut self, request: RequestPermissionRequest) -> RequestPermissionOutcome {
         let id = request.tool_call.tool_call_id.clone();
         self.note_call(request.tool_call, true).await;
-        let (answer, decision) = oneshot::channel();
+        let mut decision = Ok(false);
         if let Some((call, _)) = self.calls.get(&id) {
-            let mut permission = permission(call);
+            let (mut permission, (answer, decided)) = (permission(call), oneshot::channel());
             permission.tool.take_if(|_| quirks::is_mcp_call(request.meta.as_ref()));
             self.send(Update::Permission(permission, answer)).await;
-        } else {
-            drop(answer);
+            decision = decided.await;
         }
         // "Always" would let the next one by unasked, so it is never chosen.
-        let wanted = if decision.await == Ok(true) {
-            PermissionOptionKind::AllowOnce
-        } else {
-            PermissionOptionKind::RejectOnce
+        let wanted = match decision {
+            Ok(true) => PermissionOptionKind::AllowOnce,
+            Ok(false) => PermissionOptionKind::RejectOnce,
+            Err(_) => return RequestPermissionOutcome::Cancelled,
         };
         let option = request.options.into_iter().find(|option| option.kind == wanted);
         option.map_or(RequestPermissionOutcome::Cancelled, |option| {

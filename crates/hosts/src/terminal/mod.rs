@@ -37,7 +37,7 @@ const ECHO_WAIT: Duration = Duration::from_secs(2);
 /// Where nothing says how a turn ends, and the program shows no prompt.
 const DEFAULT_STILLNESS: Duration = Duration::from_secs(10);
 const MAX_REPORT_BYTES: usize = 40_000;
-const SCREEN_IN_ERROR_BYTES: usize = 1500;
+const LINES_IN_ERROR: usize = 20;
 
 pub struct Terminal;
 
@@ -80,6 +80,10 @@ impl Launcher for Terminal {
         }
         .boxed()
     }
+
+    fn recover(&self, launch: &Launch) -> Result<()> {
+        PrivateHome::recover(launch)
+    }
 }
 
 impl Session {
@@ -116,12 +120,9 @@ impl Session {
                 "set `prompt` to a pattern for the end of the line on which it waits",
             ),
         };
-        let screen = self
-            .home
-            .share_tokens()?
-            .iter()
-            .fold(self.program.screen.text.clone(), |screen, token| screen.replace(token, "[a key]"));
-        let screen = text::tail(&screen, SCREEN_IN_ERROR_BYTES);
+        // Whole lines, since a part of a key would not be hidden.
+        let lines = Vec::from_iter(self.program.screen.text.lines());
+        let screen = lines[lines.len().saturating_sub(LINES_IN_ERROR)..].join("\n");
         Err(Error::system(format!("{name} {problem}; {hint}. Its screen:\n{screen}")))
     }
 
@@ -214,7 +215,7 @@ impl Session {
     }
 
     async fn take_turn(&mut self, text: String, mut link: Link) -> Result<TurnEnd> {
-        let (updates, home) = (link.updates.clone(), Arc::clone(&self.home));
+        let updates = &link.updates;
         let (name, limit) = (self.executor.name.clone(), self.executor.terminal.timeout);
         let attach = self.program.tmux.attach_command();
         updates.send(Update::Observed(Observation::Shown { attach })).await.ok();
@@ -223,12 +224,14 @@ impl Session {
         let end = tokio::select! {
             biased;
             _ = link.stop.wait_for(|is_set| *is_set).map(drop) => Ok(None),
-            error = home.keep_sharing_tokens(&updates) => Err(error),
             end = self.converse(text.strip_suffix('\n').unwrap_or(&text)) => end.map(Some),
             () = sleep(limit) => Err(Error::system(format!("{name} did not finish within {limit:?}"))
                 .hint(format!("raise `timeout`, or mend `prompt` or `finish`, under [executors.{name}]"))),
         };
-        home.report_tokens(&updates).await?;
+        if !matches!(end, Ok(Some(_))) {
+            self.program.look_again().await;
+        }
+        self.home.share_tokens()?;
         let end = end.and_then(|end| match (self.program.exit, end) {
             (Some(exit), _) if exit != Exit::Code(0) => Err(Error::system(format!("{name} ended: {exit}"))),
             (_, Some(End::Exit { had_all: false })) => {
@@ -242,7 +245,6 @@ impl Session {
             updates.send(Update::Warning(warning)).await.ok();
         }
         let Ok(Some(end)) = end else {
-            self.program.look_again().await;
             updates.send(Update::Observed(Observation::Said { text: self.output(None) })).await.ok();
             return end.map(|_| TurnEnd { stop: None, text: String::new(), usage: Usage::default() });
         };
@@ -265,6 +267,11 @@ impl Conversation for Session {
 
     fn remembers(&self) -> bool {
         false
+    }
+
+    /// Its own `timeout` ends a turn.
+    fn longest_turn(&self) -> Option<Duration> {
+        None
     }
 
     fn prompt(&mut self, text: String, link: Link) -> BoxFuture<'_, Result<TurnEnd>> {

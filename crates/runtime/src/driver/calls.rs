@@ -15,8 +15,6 @@ use crate::schema;
 const MAX_OUTPUT_BYTES: usize = 40_000;
 const MIN_OUTPUT_BYTES: usize = 1000;
 const READS_AT_ONCE: usize = 8;
-/// A shorter key is a placeholder, and may well be ordinary text.
-const SHORTEST_KEY: usize = 20;
 
 /// A call that the contract allows.
 pub(super) struct Allowed {
@@ -79,20 +77,8 @@ impl Driver {
     }
 
     pub(super) fn finish_call(&mut self, call: usize, mut result: ToolResult) {
-        self.hide_keys(&mut result.text);
+        result.text = self.hide_keys(result.text);
         self.record(Entry::CallFinished { call, result });
-    }
-
-    /// A key may lie in any file, and a result goes to the store and to the provider.
-    fn hide_keys(&self, text: &mut String) {
-        let (environment, own) = (&self.runtime.environment, &self.contract.model.endpoint.key_env);
-        let is_key = |name: &&String| ["_KEY", "_TOKEN"].iter().any(|end| name.ends_with(end));
-        let names = environment.variables.keys().filter(is_key).chain(own);
-        for (name, key) in names.filter_map(|name| Some((name, environment.variable(name)?))) {
-            if key.len() >= SHORTEST_KEY && text.contains(key) {
-                *text = text.replace(key, &format!("[hidden: the value of {name}]"));
-            }
-        }
     }
 
     fn allow(&self, number: usize, open: OpenCall) -> Result<Allowed, ToolResult> {

@@ -24,7 +24,7 @@ impl Driver {
         if let Some(check) = self.contract.check.clone() {
             let Some(ran) = self.run_check(&check).await? else { return Ok(None) };
             if !ran.passed {
-                let problem = format!("the check `{check}` failed:\n{}", ran.result.text);
+                let problem = format!("the check `{check}` failed:\n{}", self.hide_keys(ran.result.text));
                 return Ok(self.reject(Reason::Check, &problem, "Mend that, then give your report again."));
             }
         }

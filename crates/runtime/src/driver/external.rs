@@ -1,31 +1,25 @@
-//! One turn of another program: what it does is journaled, and what it asks is held to the contract.
+//! Turns of another program: starting it, prompting it, and taking its answer.
+
+mod briefing;
+mod typing;
+mod updates;
 
 use std::future::pending;
-use std::path::{Component, Path};
 use std::sync::Arc;
 use std::time::Duration;
 
-use subcontract_core::{
-    Entry, Error, Id, Observation, Outcome, Purpose, Reason, Reply, Result, Stop, Tool, Usage, text,
-};
-use subcontract_store::{Answer, Record};
-use tokio::sync::{mpsc, watch};
+use subcontract_core::{Entry, Error, Outcome, Purpose, Reason, Reply, Result, Stop, Usage};
+use subcontract_store::Answer;
 use tokio::time::{Instant, sleep_until};
 
+use self::briefing::briefing;
+use self::typing::Typing;
 use super::Driver;
-use super::briefing::briefing;
 use super::journal::Commit;
 use super::shell::UNSANDBOXED;
-use super::typing::Typing;
-use crate::executor::{Conversation, Launch, Link, Permission, TurnEnd, Update};
-use crate::runtime::locked;
+use crate::executor::{Conversation, Launch, Launcher, TurnEnd};
+use crate::runtime::{blocking, locked};
 use crate::schema;
-
-/// How long a program has to end its turn in good order.
-const STOP_GRACE: Duration = Duration::from_secs(5);
-/// Programs report their spend as a turn ends, if at all, so only time can stop one that runs away.
-const LONGEST_TURN: Duration = Duration::from_secs(3600);
-const MAX_OBSERVED_BYTES: usize = 40_000;
 
 /// The clock is booked in grains, so the last of a limit may take another look.
 fn after(time: Duration) -> Instant {
@@ -60,9 +54,8 @@ impl Driver {
         if self.control.halt.is_some() {
             return Ok(None);
         }
-        if self.is_terminal()
-            && let Some(obstacle) = Typing::after(&self.journal.records().await?).obstacle()
-        {
+        let mut entries = Vec::from_iter(self.journal.records().await?.into_iter().map(|it| it.entry));
+        if let Some(obstacle) = self.typing(&entries).and_then(|due| due.obstacle()) {
             return Ok(Some(obstacle));
         }
         let is_new = self.conversation.is_none();
@@ -77,21 +70,14 @@ impl Driver {
                 commit.deliver_mail()?;
                 commit.entries.push(Entry::Requested { purpose: Purpose::Step, reserved: Usage::default() });
             }
-            Ok(time_left)
+            Ok((time_left, commit.entries.clone()))
         };
-        let time_left = self.commit_with(start).await?;
+        let (time_left, added) = self.commit_with(start).await?;
         let Some(mut conversation) = self.conversation.take_if(|_| self.control.halt.is_none()) else {
             return Ok(None);
         };
-        let records = self.journal.records().await?;
-        let end = match self.is_terminal() {
-            true => self.type_at(&mut *conversation, &records, time_left).await,
-            false => {
-                let prompt = briefing(&self.contract, &records, is_new && !conversation.remembers());
-                self.attend(&mut *conversation, prompt, time_left).await
-            }
-        };
-        drop(records);
+        entries.extend(added);
+        let end = self.prompt(&mut *conversation, entries, is_new, time_left).await;
         self.conversation = Some(conversation);
         match end {
             Ok(TurnEnd { stop: Some(stop), text, usage }) => self.take_answer(stop, text, usage).await,
@@ -104,23 +90,42 @@ impl Driver {
         }
     }
 
-    /// The last of `records` asks for the turn.
-    async fn type_at(
+    /// `None` for a program that is briefed instead.
+    fn typing(&self, entries: &[Entry]) -> Option<Typing> {
+        self.is_terminal().then(|| Typing::after(entries))
+    }
+
+    /// The last of `entries` asks for the turn.
+    async fn prompt(
         &mut self,
         conversation: &mut dyn Conversation,
-        records: &[Record],
+        entries: Vec<Entry>,
+        is_new: bool,
         time_left: Option<Duration>,
     ) -> Result<TurnEnd> {
-        let due = Typing::after(&records[..records.len() - 1]);
-        if due.has_other_mail {
-            self.record(Entry::Warned {
-                text: "a message from another agent was not typed at the terminal".into(),
-            });
-        }
-        match due.text() {
-            Some(text) => self.attend(conversation, text, time_left).await,
-            None => Ok(TurnEnd { stop: Some(Stop::End), text: due.last_answer, usage: Usage::default() }),
-        }
+        let prompt = match self.typing(&entries[..entries.len() - 1]) {
+            None => briefing(&self.contract, &entries, is_new && !conversation.remembers()),
+            Some(due) => {
+                if due.has_other_mail {
+                    let text = "a message from another agent was not typed at the terminal".into();
+                    self.record(Entry::Warned { text });
+                }
+                let Some(text) = due.text() else {
+                    return Ok(TurnEnd {
+                        stop: Some(Stop::End),
+                        text: due.last_answer,
+                        usage: Usage::default(),
+                    });
+                };
+                text
+            }
+        };
+        drop(entries);
+        self.attend(conversation, prompt, time_left).await
+    }
+
+    fn failure(&self, error: &Error) -> Outcome {
+        Outcome::failed(Reason::Executor, self.fit_to_store(&error.to_string()))
     }
 
     fn fail_turn(&mut self, error: Error) -> Result<Option<Outcome>> {
@@ -129,16 +134,35 @@ impl Driver {
             return Err(error);
         }
         self.record(Entry::RequestLost { usage: Usage::default() });
-        Ok(self
-            .control
-            .halt
-            .is_none()
-            .then(|| Outcome::failed(Reason::Executor, self.without_keys(&error.to_string()))))
+        Ok(self.control.halt.is_none().then(|| self.failure(&error)))
+    }
+
+    fn launcher(&self) -> Option<Arc<dyn Launcher>> {
+        locked(&self.runtime.launchers).get(&self.contract.executor.as_ref()?.kind).cloned()
+    }
+
+    fn launch(&self) -> Launch {
+        Launch {
+            agent: self.agent.id,
+            contract: Arc::clone(&self.contract),
+            environment: Arc::clone(&self.runtime.environment),
+            workspace: Arc::clone(&self.workspace),
+            session: self.journal.state.session.clone(),
+            session_cost: self.journal.state.session_cost,
+            tokens: self.tokens.clone(),
+        }
+    }
+
+    /// Every way to `discard` and `gc` leads through here, since an interrupted agent must first be stopped.
+    pub(super) async fn recover_executor(&self) -> Result<()> {
+        let Some(launcher) = self.launcher() else { return Ok(()) };
+        let launch = self.launch();
+        blocking(move || launcher.recover(&launch)).await?
     }
 
     /// Leaves no conversation on a halt.
     async fn connect(&mut self) -> Result<Option<Outcome>> {
-        let (contract, environment) = (Arc::clone(&self.contract), Arc::clone(&self.runtime.environment));
+        let contract = Arc::clone(&self.contract);
         let executor = contract.executor.as_ref().expect("only such an agent takes these turns");
         if self.lacks_sandbox().await {
             let origin = format!("the executor of assignment {}", self.journal.state.assignments);
@@ -154,43 +178,29 @@ impl Driver {
                 }
             }
         }
-        let launcher = locked(&self.runtime.launchers).get(&executor.kind).cloned();
-        let launcher = launcher
+        let launcher = self
+            .launcher()
             .ok_or_else(|| Error::usage(format!("this program cannot drive {} executors", executor.kind)))?;
-        let (name, session) = (executor.name.clone(), self.journal.state.session.clone());
+        let (name, session) = (&executor.name, self.journal.state.session.clone());
         let had_begun = session.is_some() || self.journal.state.steps > 0;
         // From here on its files may change.
-        self.record(Entry::Connected { session: session.clone() });
+        self.record(Entry::Connected { session });
         let deadline = self.commit_with(hold_to_budget).await?.map(after);
         self.has_processes = true;
-        let launch = Launch {
-            agent: self.agent.id,
-            contract,
-            environment,
-            workspace: Arc::clone(&self.workspace),
-            session,
-            session_cost: self.journal.state.session_cost,
-        };
+        let launching = launcher.launch(self.launch());
         let conversation = tokio::select! {
-            launched = launcher.launch(launch) => launched,
+            launched = launching => launched,
             () = self.control.halted() => return Ok(None),
             () = until(deadline) => return Ok(None),
         };
         let conversation = match conversation {
             Ok(conversation) => conversation,
-            Err(error) => {
-                return Ok(Some(Outcome::failed(Reason::Executor, self.without_keys(&error.to_string()))));
-            }
+            Err(error) => return Ok(Some(self.failure(&error))),
         };
         if had_begun && !conversation.remembers() {
-            let text = match self.is_terminal() {
-                true => {
-                    format!("{name} was started anew, with its files and nothing else of the earlier turns")
-                }
-                false => format!(
-                    "{name} could not load its earlier conversation, so it began a new one, with its files"
-                ),
-            };
+            let text = format!(
+                "{name} could not load its earlier conversation, so it was started anew, with its files"
+            );
             self.record(Entry::Warned { text });
         }
         if self.as_parent().await?.accounts.iter().any(|account| account.given.max_cost.is_some()) {
@@ -203,110 +213,8 @@ impl Driver {
         Ok(None)
     }
 
-    async fn attend(
-        &mut self,
-        conversation: &mut dyn Conversation,
-        prompt: String,
-        time_left: Option<Duration>,
-    ) -> Result<TurnEnd> {
-        let ((updates, mut received), (stop, stop_receiver)) = (mpsc::channel(64), watch::channel(false));
-        let mut turn = conversation.prompt(prompt, Link { updates, stop: stop_receiver });
-        let mut deadline = time_left.map(after);
-        let turn_limit = (time_left.is_none() && !self.is_terminal()).then(|| after(LONGEST_TURN));
-        let end = loop {
-            let is_stopping = *stop.borrow();
-            tokio::select! {
-                biased;
-                () = self.control.halted(), if !is_stopping => {
-                    stop.send_replace(true);
-                    deadline = Some(Instant::now() + STOP_GRACE);
-                }
-                () = until(turn_limit), if !is_stopping => {
-                    let error = Some("a turn took an hour, and no --max-time allows more; `resume` goes on".into());
-                    let pause = Outcome { error, ..Outcome::paused(Reason::Time) };
-                    self.commit_with(move |commit| commit.halt(commit.agent, true, &pause)).await?;
-                    self.commit().await?;
-                }
-                () = until(deadline) => {
-                    if is_stopping {
-                        break Ok(TurnEnd { stop: None, text: String::new(), usage: Usage::default() });
-                    }
-                    deadline = self.commit_with(hold_to_budget).await?.map(after);
-                }
-                Some(update) = received.recv() => self.take_update(update, received.is_empty()).await?,
-                end = &mut turn => break end,
-            }
-        };
-        drop(turn);
-        while let Ok(update) = received.try_recv() {
-            self.take_update(update, false).await?;
-        }
-        end
-    }
-
-    /// A burst of updates is committed with its last.
-    async fn take_update(&mut self, update: Update, is_last: bool) -> Result<()> {
-        match update {
-            Update::Observed(observation) => {
-                let is_finished = matches!(observation, Observation::Finished { .. });
-                self.record(Entry::Observed(self.bounded(observation)));
-                if is_finished && is_last {
-                    self.capture().await?;
-                }
-            }
-            Update::Spent(usage) => {
-                self.record(Entry::Charged { usage });
-                // The ledger has the charge only once this is in.
-                self.commit().await?;
-                self.commit_with(hold_to_budget).await?;
-            }
-            Update::Secret(secret) => self.secrets.push(secret),
-            Update::Warning(text) => self.record(Entry::Warned { text: self.without_keys(&text) }),
-            Update::Permission(permission, answer) => {
-                let text = self.without_keys(&permission.text);
-                let is_allowed = match self.judge_permission(&permission).await? {
-                    Some(is_allowed) => is_allowed,
-                    None => {
-                        let (origin, question) =
-                            (format!("permission {}", Id::random()), format!("Allow this: {text}"));
-                        self.approval(&origin, "executor", question).await? == Some(Answer::Approved)
-                    }
-                };
-                if !is_allowed && self.control.halt.is_none() {
-                    self.record(Entry::Warned { text: format!("denied: {}", text::head(&text, 300)) });
-                }
-                answer.send(is_allowed).ok();
-            }
-        }
-        if is_last && self.journal.has_pending() { self.commit().await } else { Ok(()) }
-    }
-
-    /// `None` where only a person can say.
-    async fn judge_permission(&self, Permission { tool, paths, .. }: &Permission) -> Result<Option<bool>> {
-        let (contract, view) = (&self.contract, self.workspace.reading().await?);
-        let is_in_scope = |path: &Path| {
-            let inside =
-                view.project.names.iter().find_map(|name| path.strip_prefix(name).ok()).unwrap_or(path);
-            let is_allowed = |allowed: &std::path::PathBuf| path.starts_with(allowed);
-            !path.components().any(|part| part == Component::ParentDir)
-                && (contract.authority.scope.allows(inside)
-                    || contract.authority.allow_write.iter().any(is_allowed)
-                    || inside.has_root() && view.temp.iter().flat_map(|temp| &temp.names).any(is_allowed))
-        };
-        Ok(match tool {
-            _ if self.control.halt.is_some() => Some(false),
-            Some(Tool::Edit | Tool::Write) => {
-                let may_write = [Tool::Edit, Tool::Write].iter().any(|tool| contract.tools.contains(tool));
-                Some(may_write && paths.iter().all(|path| is_in_scope(path)))
-            }
-            Some(Tool::Fetch) if !contract.authority.network => None,
-            Some(tool) => Some(contract.tools.contains(tool)),
-            None => None,
-        })
-    }
-
     async fn take_answer(&mut self, stop: Stop, text: String, usage: Usage) -> Result<Option<Outcome>> {
-        let text = self.without_keys(&text);
+        let text = self.hide_keys(text);
         let output = self
             .contract
             .schema
@@ -322,42 +230,12 @@ impl Driver {
             Some(Err(problem)) => self.reject(Reason::Schema, &problem, "Answer again, with only the JSON."),
             None => None,
         };
-        // Concluding ends the program, and a terminal program would forget what a message builds on.
-        let goes_on = self.is_terminal() && outcome.is_none();
+        // Concluding ends the program, which may then forget what a message builds on.
+        let goes_on = stop == Stop::End && outcome.is_none();
         self.commit_with(move |commit| {
             Ok(goes_on && commit.halt.is_none() && commit.deliver_urgent_mail()?)
         })
         .await?;
         Ok(outcome)
-    }
-
-    fn bounded(&self, observation: Observation) -> Observation {
-        let clean = |text: &str| text::clip(&self.without_keys(text), MAX_OBSERVED_BYTES).into_owned();
-        match observation {
-            Observation::Shown { .. } => observation,
-            Observation::Said { text } => Observation::Said { text: clean(&text) },
-            Observation::Called { id, tool, arguments } => {
-                let arguments = clean(&arguments.to_string());
-                Observation::Called {
-                    id,
-                    tool: clean(&tool),
-                    arguments: serde_json::from_str(&arguments).unwrap_or(arguments.into()),
-                }
-            }
-            Observation::Finished { id, tool, text, failed } => {
-                Observation::Finished { id, tool: clean(&tool), text: clean(&text), failed }
-            }
-        }
-    }
-
-    /// The program has keys in its environment, and may print them.
-    fn without_keys(&self, text: &str) -> String {
-        let is_key = |name: &&String| {
-            ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.to_uppercase().contains(word))
-        };
-        let names = self.contract.executor.iter().flat_map(|executor| &executor.env).filter(is_key);
-        let keys = names.filter_map(|name| self.runtime.environment.variable(name)).map(str::to_owned);
-        let keys = keys.chain(self.secrets.iter().cloned());
-        keys.filter(|key| key.len() >= 8).fold(text.to_owned(), |text, key| text.replace(&key, "[a key]"))
     }
 }

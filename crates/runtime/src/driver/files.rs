@@ -58,6 +58,7 @@ impl Driver {
     }
 
     async fn try_recover(&mut self) -> Result<()> {
+        self.recover_executor().await?;
         if self.contract.authority.in_place {
             self.take_up_checkout().await?;
         } else {

@@ -347,15 +347,12 @@ impl Host for RunHost {
         }
         runtime.drop_scratch(project, owner, workspace).await?;
         self.book_time().await?;
+        let hide = |text: &str| runtime.hide_keys(contract, &[], text.to_owned());
         let unfinished = || CallError {
             reason: None,
-            message: subcontract_core::text::tail(&ran.result.text, 300).to_owned(),
+            message: subcontract_core::text::tail(&hide(&ran.result.text), 300).to_owned(),
         };
-        Ok(CommandEnd {
-            result: ran.exit_code.ok_or_else(unfinished),
-            output: ran.output().to_owned(),
-            files,
-        })
+        Ok(CommandEnd { result: ran.exit_code.ok_or_else(unfinished), output: hide(ran.output()), files })
     }
 
     async fn ask(&self, question: Question) -> Result<Answer> {

@@ -126,8 +126,10 @@ impl Journal {
                 tx.set_crashes(claim.agent, 0)?;
             }
             times.into_iter().try_for_each(|(agent, time)| tx.add_time(agent, time))?;
-            // The ledger must know of a settlement before `also` reads it.
-            let settles = commit.entries.iter().any(|entry| entry.settlement().is_some());
+            // The ledger must know of a settlement or a charge before `also` reads it.
+            let is_booked =
+                |entry: &Entry| entry.settlement().is_some() || matches!(entry, Entry::Charged { .. });
+            let settles = commit.entries.iter().any(is_booked);
             let appended =
                 if settles { tx.append(claim.agent, &commit.entries).map(|()| recorded)? } else { 0 };
             let value = also(&mut commit)?;

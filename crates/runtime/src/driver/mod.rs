@@ -1,7 +1,6 @@
 //! Performs what the state machine decides. Recovery is this same loop, on a journal that is not empty.
 
 mod ask;
-mod briefing;
 mod calls;
 mod child_work;
 mod children;
@@ -13,6 +12,7 @@ mod external;
 mod files;
 mod host;
 mod journal;
+mod keys;
 mod outside;
 mod phases;
 mod request;
@@ -20,7 +20,6 @@ mod run;
 mod shell;
 mod talk;
 mod transcript;
-mod typing;
 mod waiting;
 
 use std::panic::AssertUnwindSafe;
@@ -59,9 +58,9 @@ pub(crate) struct Driver {
     has_processes: bool,
     has_children: bool,
     sends: talk::Rate,
-    /// An executor's program, while it runs, and what of its login it must not get into the journal.
+    /// An executor's program, while it runs.
     conversation: Option<Box<dyn crate::executor::Conversation>>,
-    secrets: Vec<String>,
+    tokens: crate::executor::LoginTokens,
     /// How a run's script ended.
     ending: Option<Box<subcontract_script::Ending>>,
 }
@@ -143,7 +142,7 @@ impl Driver {
             preparation: None,
             has_processes: contract.executor.is_some() && journal.state.has_run_commands,
             conversation: None,
-            secrets: Vec::new(),
+            tokens: Default::default(),
             has_children: accounts[0].descendants > 0,
             sends: talk::Rate::default(),
             ending: None,

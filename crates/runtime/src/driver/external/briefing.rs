@@ -1,19 +1,18 @@
 //! What another program is told at the start of a turn.
 
 use subcontract_core::{Contract, Entry, text};
-use subcontract_store::Record;
 
-use super::transcript::opening;
+use crate::driver::transcript::opening;
 
 const RECAP_BYTES: usize = 60_000;
 const INTERRUPTED: &str = "Your last turn was interrupted, and your files are as you left them. Look at what is \
                            done before you repeat anything, then go on with this:";
 
-/// The last of `records` asks for the turn. With `is_blank`, the program knows nothing of the earlier ones.
-pub(super) fn briefing(contract: &Contract, records: &[Record], is_blank: bool) -> String {
+/// The last of `entries` asks for the turn. With `is_blank`, the program knows nothing of the earlier ones.
+pub(super) fn briefing(contract: &Contract, entries: &[Entry], is_blank: bool) -> String {
     let (mut earlier, mut unanswered, mut turns) = (Vec::new(), Vec::new(), 0);
-    for record in records {
-        match &record.entry {
+    for entry in entries {
+        match entry {
             Entry::Assigned { preamble, prompt, .. } => {
                 earlier.extend(unanswered.drain(..).map(|text| format!("[to you] {text}")));
                 unanswered.push(opening(preamble, prompt));

@@ -1,7 +1,6 @@
 //! What is typed at a terminal program. It may run as a command, so it is only what the caller wrote, and only once.
 
 use subcontract_core::{Entry, Outcome, Reason, Speaker};
-use subcontract_store::Record;
 
 #[derive(Default)]
 pub(super) struct Typing {
@@ -15,11 +14,11 @@ pub(super) struct Typing {
 }
 
 impl Typing {
-    /// What is due after `records`.
-    pub fn after(records: &[Record]) -> Self {
+    /// What is due after `entries`.
+    pub fn after(entries: &[Entry]) -> Self {
         let mut due = Self::default();
-        for record in records {
-            match &record.entry {
+        for entry in entries {
+            match entry {
                 Entry::Assigned { prompt, .. } => {
                     due = Self { texts: vec![prompt.clone()], ..Self::default() }
                 }
