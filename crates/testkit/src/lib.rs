@@ -3,6 +3,8 @@
 //! [`Server`] returns its errors, and serves the demo too. [`ScriptedModel`], [`Cli`] and
 //! [`Gate::wait_for`] are for tests: they panic, and say why.
 
+mod effort;
+mod fuzz;
 mod model;
 mod runner;
 mod scripted;
@@ -11,6 +13,8 @@ use std::io::{self, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use effort::{given_seeds, is_thorough, seeds, sweep};
+pub use fuzz::{mutations, text_mutations};
 pub use model::{Answer, Api, Call, Gate, Image, Price, Request, Server, ToolResult, Usage};
 pub use runner::{Cli, Folder, Invocation, Output, Running, Worker};
 pub use rustix::process::Signal;
@@ -28,7 +32,7 @@ pub fn eventually(what: &str, is_true: impl FnMut() -> bool) {
 
 /// Says that the calling test is skipped.
 pub fn skipped(reason: &str) {
-    let line = format!("\nSKIPPED {}: {reason}\n", thread::current().name().unwrap_or("a test"));
+    let line = format!("\nSKIPPED {}: {reason}\n", effort::test_name());
     // The harness captures `eprintln!`, but not writes to the handle.
     io::stderr().write_all(line.as_bytes()).ok();
 }

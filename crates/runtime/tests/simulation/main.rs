@@ -30,15 +30,6 @@ const MOST_FAILURES: usize = 5;
 /// How often each kind of thing happened.
 type Tally = BTreeMap<String, usize>;
 
-fn seeds() -> Range<u64> {
-    let Ok(given) = std::env::var("SUBCONTRACT_SEEDS") else { return DEFAULT_SEEDS };
-    let number = |text: &str| text.trim().parse().expect("SUBCONTRACT_SEEDS is a number, or FROM..TO");
-    match given.split_once("..") {
-        Some((from, to)) => number(from)..number(to),
-        None => number(&given)..number(&given) + 1,
-    }
-}
-
 /// A failure keeps the seed's folder, and says where it is.
 fn simulate(seed: u64) -> Result<Tally, String> {
     let world = World::new(seed);
@@ -65,8 +56,7 @@ fn simulate(seed: u64) -> Result<Tally, String> {
 
 #[test]
 fn the_rules_hold_under_random_work_faults_and_crashes() {
-    let (seeds, start) = (seeds(), Instant::now());
-    assert!(!seeds.is_empty(), "SUBCONTRACT_SEEDS names no seed");
+    let (seeds, start) = (subcontract_testkit::given_seeds().unwrap_or(DEFAULT_SEEDS), Instant::now());
     let (left, tally, failures) =
         (Mutex::new(seeds.clone()), Mutex::new(Tally::new()), Mutex::new(Vec::new()));
     let next = || left.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MOST_FAILURES);
