@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use subcontract_testkit::{Answer, Api, Cli, Gate, ScriptedModel, json};
+use subcontract_testkit::{Answer, Api, Cli, Gate, ScriptedModel, json, sweep};
 
 use super::{edit, events, newest, newest_id};
 use crate::cli;
@@ -55,39 +55,37 @@ fn survives_crash(api: Api, point: &str, nth: usize, terms: &[&str]) -> bool {
     true
 }
 
-fn survives_each(api: Api, points: &[&str], terms: &[&str], at_least: usize) {
-    for point in points {
-        let crashes = (1..).take_while(|nth| survives_crash(api, point, *nth, terms)).count();
-        assert!(crashes >= at_least, "only {crashes} crashes at {point}");
+fn survives_each_commit(api: Api, terms: &[&str]) {
+    for point in ["commit-before", "commit-after"] {
+        sweep(10, |nth| survives_crash(api, point, nth, terms));
     }
 }
 
-const COMMITS: [&str; 2] = ["commit-before", "commit-after"];
-
 #[test]
 fn a_crash_at_any_commit_is_survived_on_anthropic() {
-    survives_each(Api::Anthropic, &COMMITS, &["--in-place"], 10);
+    survives_each_commit(Api::Anthropic, &["--in-place"]);
 }
 
 #[test]
 fn a_crash_at_any_commit_is_survived_on_responses() {
-    survives_each(Api::Responses, &COMMITS, &["--in-place"], 10);
+    survives_each_commit(Api::Responses, &["--in-place"]);
 }
 
 #[test]
 fn a_crash_at_any_commit_is_survived_on_chat() {
-    survives_each(Api::Chat, &COMMITS, &["--in-place"], 10);
+    survives_each_commit(Api::Chat, &["--in-place"]);
 }
 
 #[test]
 fn a_crash_at_any_commit_is_survived_in_a_workspace() {
-    survives_each(Api::Anthropic, &COMMITS, &[], 10);
+    survives_each_commit(Api::Anthropic, &[]);
 }
 
 #[test]
 fn a_crash_inside_an_edit_is_survived() {
-    survives_each(Api::Chat, &["edit."], &["--in-place"], 4);
-    survives_each(Api::Chat, &["edit."], &[], 4);
+    for terms in [&["--in-place"][..], &[]] {
+        assert!((1..).take_while(|nth| survives_crash(Api::Chat, "edit.", *nth, terms)).count() >= 4);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A tree survives a crash at any commit, and an agent that kills its workers is found out.
 
 use rustix::process::{Pid, Signal, kill_process};
+use subcontract_testkit::sweep;
 
 use super::*;
 use crate::cli;
@@ -41,12 +42,12 @@ fn survives(point: &str, nth: usize) -> bool {
 
 #[test]
 fn a_tree_survives_a_crash_before_any_commit() {
-    assert!((1..).take_while(|nth| survives("commit-before", *nth)).count() > 15);
+    sweep(16, |nth| survives("commit-before", nth));
 }
 
 #[test]
 fn a_tree_survives_a_crash_after_any_commit() {
-    assert!((1..).take_while(|nth| survives("commit-after", *nth)).count() > 15);
+    sweep(16, |nth| survives("commit-after", nth));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use subcontract_testkit::{Answer, ScriptedModel, json, skipped};
+use subcontract_testkit::{Answer, ScriptedModel, is_thorough, json, skipped};
 
 use super::{Served, write};
 use crate::{bare, cli};
@@ -52,7 +52,8 @@ fn schemathesis_finds_no_server_error_and_no_mismatch() {
             cli.project.path.display()
         )
     };
-    for (settings, paths) in [(known(&agent), "/"), (known(&run), "/agents/"), (String::new(), "/")] {
+    let passes = [(known(&agent), "/"), (known(&run), "/agents/"), (String::new(), "/")];
+    for (settings, paths) in passes.into_iter().take(if is_thorough() { 3 } else { 1 }) {
         cli.scratch.write("schemathesis.toml", settings);
         let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
                       response_schema_conformance,negative_data_rejection";

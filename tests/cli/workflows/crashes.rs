@@ -1,6 +1,6 @@
 //! A crash on either side of every commit of a run with writers.
 
-use subcontract_testkit::{Answer, eventually, json};
+use subcontract_testkit::{Answer, eventually, json, sweep};
 
 use super::lab::Lab;
 
@@ -9,7 +9,7 @@ const WRITERS: &str = "await parallel([() => agent('write a one'), () => agent('
                        return (await agent('read a')).includes('both')";
 
 fn survives_a_crash_at_every(point: &str) {
-    for nth in 1.. {
+    sweep(10, |nth| {
         let lab = Lab::new(WRITERS);
         lab.model.set_script(|request| match request.last_text.contains("conflict in: a") {
             true => Answer::call("write", json!({"path": "a", "content": "both\n"})),
@@ -18,8 +18,7 @@ fn survives_a_crash_at_every(point: &str) {
         let first = lab.command(&[]).crash_at(point, nth).run();
         if !first.crashed() {
             first.success();
-            assert!(nth > 10, "the run has only {nth} commits");
-            return;
+            return false;
         }
         let committed = committed_replies(&lab);
         let before = lab.model.request_count();
@@ -32,7 +31,8 @@ fn survives_a_crash_at_every(point: &str) {
         );
         assert_eq!(lab.show().json()["children"].as_array().unwrap().len(), 3, "{point} {nth}");
         lab.on_run("diff", &[]).run().stdout_has("+both").lacks("<<<<");
-    }
+        true
+    });
 }
 
 fn committed_replies(lab: &Lab) -> usize {
