@@ -73,11 +73,11 @@ impl Account {
 
     /// The longest output that fits, were this the only request in flight.
     fn affordable_output(&self, bound: &Bound) -> Result<u64, Reason> {
-        if self.time_left() == Some(Duration::ZERO) {
-            return Err(Reason::Time);
-        }
-        if self.requests_left() == Some(0) {
-            return Err(Reason::Requests);
+        match self.used_up() {
+            // A limit of $0 still allows what is free.
+            Some(Reason::Cost) if self.spent.cost.unwrap_or_default() == Money(0) => {}
+            Some(reason) => return Err(reason),
+            None => {}
         }
         let by_tokens = self.tokens_left().map(|left| left.saturating_sub(bound.input));
         let by_cost = self.cost_left().zip(bound.price.as_ref()).map(|(left, price)| {
@@ -160,6 +160,18 @@ mod tests {
         let Verdict::Reserve(held) = judge(&[account(0.05)], &bound()) else { panic!("not reserved") };
         assert_eq!((held.output, held.cost), (Some(3000), Some(Money::from_usd(0.05))));
         assert!(matches!(judge(&[account(0.03)], &bound()), Verdict::Exceeded { reason: Reason::Cost, .. }));
+    }
+
+    #[test]
+    fn costs_that_a_provider_reports_stop_a_model_that_has_no_price() {
+        let having_spent = |usd, limit| Account {
+            spent: Usage { cost: Some(Money::from_usd(usd)), ..Usage::default() },
+            ..account(limit)
+        };
+        let verdict = |account| judge(&[account], &Bound { price: None, ..bound() });
+        assert!(matches!(verdict(having_spent(20.1, 20.0)), Verdict::Exceeded { reason: Reason::Cost, .. }));
+        assert!(matches!(verdict(having_spent(19.9, 20.0)), Verdict::Reserve(_)));
+        assert!(matches!(verdict(having_spent(0.0, 0.0)), Verdict::Reserve(_)));
     }
 
     #[test]

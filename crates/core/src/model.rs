@@ -96,7 +96,7 @@ impl Price {
     }
 
     /// The most that a request of this size can cost, however its input is cached.
-    pub fn worst_case(&self, input: u64, output: u64) -> Money {
+    pub(crate) fn worst_case(&self, input: u64, output: u64) -> Money {
         let rates = self.rates(input);
         let dearest = rates.input.max(rates.cached).max(rates.cache_write);
         Money::for_tokens(input, dearest) + Money::for_tokens(output, rates.output)

@@ -96,12 +96,8 @@ impl ToolPattern {
         pattern.map(Self)
     }
 
-    pub fn every_mcp_tool() -> Self {
-        Self(format!("{MCP}*"))
-    }
-
     pub fn everything() -> ToolPatterns {
-        [Self::every_mcp_tool(), Self(format!("{CUSTOM}*"))].into()
+        [MCP, CUSTOM].map(|start| Self(format!("{start}*"))).into()
     }
 
     pub fn matches(&self, tool: &OutsideTool) -> bool {

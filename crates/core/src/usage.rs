@@ -14,7 +14,7 @@ impl Money {
         Self((usd * 1e9).round() as u64)
     }
 
-    pub fn for_tokens(tokens: u64, usd_a_million: f64) -> Self {
+    pub(crate) fn for_tokens(tokens: u64, usd_a_million: f64) -> Self {
         Self((tokens as f64 * usd_a_million * 1e3).round() as u64)
     }
 
