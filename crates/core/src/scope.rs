@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Component, Path};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, Error, Result};
@@ -15,7 +15,22 @@ pub struct Scope(Vec<Layer>);
 #[derive(Clone, Debug)]
 struct Layer {
     globs: Vec<String>,
+    /// The globs as the matcher was given them.
+    patterns: Vec<String>,
     matcher: Gitignore,
+}
+
+impl Layer {
+    /// An exclusion counts if it is the nearest match, on the file or a folder above it, or the last written.
+    /// By the nearest alone, `*` would undo a later `!vendor/`.
+    fn allows(&self, file: &Path) -> bool {
+        let paths = file.ancestors().take_while(|path| !path.as_os_str().is_empty());
+        let matches = paths.filter_map(|path| self.matcher.matched(path, path != file).inner().copied());
+        let matches = Vec::from_iter(matches);
+        let position = |glob: &&&Glob| self.patterns.iter().rposition(|pattern| pattern == glob.original());
+        let deciding = [matches.first(), matches.iter().max_by_key(position)];
+        deciding.iter().all(|glob| glob.is_some_and(|glob| !glob.is_whitelist()))
+    }
 }
 
 impl Scope {
@@ -25,11 +40,12 @@ impl Scope {
             return Ok(self);
         }
         let mut builder = GitignoreBuilder::new("");
-        for glob in globs {
-            builder.add_line(None, &pattern(glob)?).or_usage(|| format!("bad scope `{glob}`"))?;
+        let patterns = globs.iter().map(|glob| pattern(glob)).collect::<Result<Vec<_>>>()?;
+        for (glob, pattern) in globs.iter().zip(&patterns) {
+            builder.add_line(None, pattern).or_usage(|| format!("bad scope `{glob}`"))?;
         }
         let matcher = builder.build().or_usage(|| "bad scope")?;
-        self.0.push(Layer { globs: globs.to_vec(), matcher });
+        self.0.push(Layer { globs: globs.to_vec(), patterns, matcher });
         Ok(self)
     }
 
@@ -44,8 +60,7 @@ impl Scope {
 
     /// `file` is relative to the project's root.
     pub fn allows(&self, file: &Path) -> bool {
-        !file.has_root()
-            && self.0.iter().all(|layer| layer.matcher.matched_path_or_any_parents(file, false).is_ignore())
+        !file.has_root() && self.0.iter().all(|layer| layer.allows(file))
     }
 }
 
@@ -111,6 +126,16 @@ mod tests {
         for outside in ["src/notes.md", "tests/a.rs", "src/secret.rs", "other/src/a.rs", "/src/a.rs"] {
             assert!(!scope.allows(Path::new(outside)), "{outside}");
         }
+    }
+
+    #[test]
+    fn an_excluded_folder_stays_out_unless_a_later_pattern_names_a_part_of_it() {
+        for wide in [".", "*.rs", "src", "src/**"] {
+            let scope = scope(&[&[wide, "!src/made/", "src/made/ours/"]]).unwrap();
+            let files = ["src/a.rs", "src/made/a.rs", "src/made/deep/a.rs", "src/made/ours/a.rs"];
+            assert_eq!(files.map(|file| scope.allows(Path::new(file))), [true, false, false, true], "{wide}");
+        }
+        assert!(!scope(&[&["!*.md", "docs/"]]).unwrap().allows(Path::new("docs/a.md")));
     }
 
     #[test]
