@@ -83,10 +83,14 @@ impl Client {
             Ok(Ok(response)) if response.status().is_success() => return Ok(response),
             Ok(Ok(response)) => (refusal(response, idle).await, false),
             Ok(Err(error)) if error.is_connect() => {
-                let message = format!(
-                    "cannot reach {place}: {}; check the network, that the server runs, and `base_url`",
-                    root_cause(&error)
-                );
+                let cause = root_cause(&error);
+                let hint = match cause.contains("certificate") {
+                    true => {
+                        "check `base_url`, and add a private authority to the system's or to SSL_CERT_FILE"
+                    }
+                    false => "check the network, that the server runs, and `base_url`",
+                };
+                let message = format!("cannot reach {place}: {cause}; {hint}");
                 (failure::new(FailureClass::Unreachable, message), false)
             }
             Ok(Err(error)) => {

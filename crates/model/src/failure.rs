@@ -19,6 +19,8 @@ const QUOTA: &[&str] = &[
     "usage_limit_reached",
     "billing_error",
     "credit balance is too low",
+    "credits are depleted",
+    "key limit exceeded",
     "specified api usage limits",
     "specified workspace api usage limits",
     "perday",
@@ -61,7 +63,7 @@ const AUTH: &[&str] = &[
 const PERMANENT: &[&str] = &["requires --jinja", "cannot use both", "input is not supported"];
 /// The model's own slip, which another sample may not repeat.
 const MALFORMED_CALL: &[&str] = &["tool_use_failed", "output_parse_failed"];
-const BAD_REQUEST: &[&str] = &["invalid_request", "invalid_prompt", "not_found", "_policy"];
+const BAD_REQUEST: &[&str] = &["invalid_request", "invalid_prompt", "not_found", "_policy", "data_residency"];
 
 pub(crate) fn new(class: FailureClass, message: impl Into<String>) -> Failure {
     Failure { class, message: message.into(), retry_after: None }

@@ -11,6 +11,8 @@ pub(crate) fn effort_name(model: &Model) -> Option<&'static str> {
     let family = Family::of(&model.id);
     let effort = model.effort.filter(|_| !family.lacks_reasoning())?;
     let effort = match family {
+        // Many of its releases refuse the other levels, whatever the model.
+        _ if model.endpoint.provider == "ollama" && effort != Off => effort.clamp(Low, High),
         Family::Gpt((5, 0)) => effort.clamp(Minimal, High),
         Family::Gpt(_) if effort == Minimal => Low,
         Family::Gpt((5, 1)) => effort.min(High),
@@ -32,9 +34,12 @@ pub(crate) fn add_sampling(model: &Model, fields: &mut Value) {
         Family::Gpt((5.., _)) | Family::OSeries => effort_name(model) != Some("none"),
         _ => false,
     };
-    // Claude takes one of the two.
-    let top_p = model.top_p.filter(|_| !matches!(family, Family::Claude(_)) || model.temperature.is_none());
-    for (name, value) in [("temperature", model.temperature), ("top_p", top_p)] {
+    let (temperature, top_p) = match (family, model.temperature) {
+        // Claude takes one of the two, and no temperature above 1.
+        (Family::Claude(_), Some(temperature)) => (Some(temperature.min(1.0)), None),
+        _ => (model.temperature, model.top_p),
+    };
+    for (name, value) in [("temperature", temperature), ("top_p", top_p)] {
         if let Some(value) = value.filter(|_| !refused) {
             fields[name] = value.into();
         }

@@ -174,6 +174,9 @@ impl Reader for Stream {
                 // The count at the start is a token or two, and would pass for the whole output.
                 self.usage.output = event.usage["output_tokens"].as_u64().or(self.usage.output);
                 if let Some(reason) = event.delta["stop_reason"].as_str() {
+                    if reason == "schema_enforcement_failed" {
+                        return Ok(Signal::ended_with(reason));
+                    }
                     self.stop_reason = reason.into();
                     self.explanation = field(&event.delta["stop_details"], "explanation").into();
                 }

@@ -4,6 +4,7 @@ pub(crate) mod anthropic;
 mod chat;
 mod openai_usage;
 mod responses;
+mod schema;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -17,6 +18,7 @@ use crate::prefix::Prefix;
 
 /// Providers refuse an assistant message with nothing in it.
 const EMPTY_REPLY: &str = "(no reply)";
+const LONGEST_TOOL_NAME: usize = 64;
 
 /// Messages are returned as JSON values with commas between, to go into the request's one list.
 pub(crate) trait Wire: Sync {
@@ -62,6 +64,11 @@ pub(crate) enum Signal {
 }
 
 impl Signal {
+    /// The provider gave up on the reply, and another attempt may fare better.
+    fn ended_with(reason: &str) -> Self {
+        Self::Failed(serde_json::json!({"error": format!("the reply ended with `{reason}`")}))
+    }
+
     /// White space alone is no progress: a model can be stuck producing it.
     fn of_text(delta: &str) -> Self {
         if is_blank(delta) { Self::Nothing } else { Self::Progress }
@@ -120,8 +127,7 @@ impl<'a> Calls<'a> {
             "" | "null" => Some("{}"),
             text => serde_json::from_str::<Map<String, Value>>(text).is_ok().then_some(text),
         };
-        let name = or_filler(name, "unnamed").into();
-        self.list.push(Call { id, name, arguments: arguments.map(String::from) });
+        self.list.push(Call { id, name: accepted_name(name), arguments: arguments.map(String::from) });
         &self.list[self.list.len() - 1]
     }
 
@@ -141,11 +147,21 @@ fn refusal(text: String) -> Reply {
 /// Another provider's call id may not be one that this API takes.
 fn accepted_id<'a>(model: &Model, id: &'a str) -> Cow<'a, str> {
     let accepted = match model.endpoint.api {
-        Api::Anthropic => id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
+        Api::Anthropic => id.chars().all(is_name_character),
         Api::Responses => id.len() <= 64,
         Api::Chat => id.len() <= 40 || model.endpoint.provider != "openai",
     };
     if accepted { id.into() } else { format!("call_{}", &text::digest(id)[..24]).into() }
+}
+
+/// Models make up names that their own provider refuses in a history, and so in every later request.
+fn accepted_name(name: &str) -> String {
+    let name = text::head(or_filler(name.trim(), "unnamed"), LONGEST_TOOL_NAME);
+    name.replace(|character| !is_name_character(character), "_")
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
 /// Cut-off JSON stays out of the history: servers parse it, and would refuse every later request.

@@ -9,7 +9,7 @@ use subcontract_core::{Call, Contract, Model, Reply, Stop, Usage};
 use super::openai_usage::Reported;
 use super::{
     Answer, Calls, Reader, Signal, Wire, accepted_id, arguments_of, data_url, field, is_blank, joined,
-    open_list, refusal, reply_text,
+    open_list, refusal, reply_text, schema,
 };
 use crate::family::Family;
 use crate::prefix::Prefix;
@@ -27,7 +27,7 @@ impl Wire for Responses {
         let tools = contract.definitions.iter().map(|tool| {
             json!({
                 "type": "function", "name": tool.name, "description": tool.description,
-                "parameters": tool.parameters, "strict": false,
+                "parameters": schema::parameters(model, tool), "strict": false,
             })
         });
         let mut fields = json!({"model": model.id, "stream": true, "store": false});
@@ -174,14 +174,14 @@ impl Reader for Stream {
         for mut item in self.items.into_values().map(Value::Object) {
             match field(&item, "type") {
                 "message" => {
-                    let before = text.len();
-                    for part in item["content"].as_array().into_iter().flatten() {
-                        text.push_str(field(part, "text"));
-                        refused.push_str(field(part, "refusal"));
-                    }
-                    if is_blank(&text[before..]) {
+                    let parts = || item["content"].as_array().into_iter().flatten();
+                    refused.extend(parts().map(|part| field(part, "refusal")));
+                    let said: String = parts().map(|part| field(part, "text")).collect();
+                    if is_blank(&said) {
                         continue;
                     }
+                    // Commentary and the final answer are messages of their own.
+                    text.extend([if text.is_empty() { "" } else { "\n\n" }, &said]);
                 }
                 "function_call" => {
                     let call =

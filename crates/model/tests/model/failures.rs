@@ -20,6 +20,8 @@ async fn refusals_are_classed_by_cause_and_not_billed() {
         (429, json!({"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}), Quota),
         (400, json!({"message": "You have reached your specified API usage limits."}), Quota),
         (402, json!({"message": "Insufficient Balance"}), Quota),
+        (403, json!({"message": "Key limit exceeded (total limit)."}), Quota),
+        (429, json!({"message": "Your prepayment credits are depleted."}), Quota),
         (
             429,
             json!({"message": "Tokens a minute: over the maximum context length for your tier"}),
@@ -68,6 +70,11 @@ async fn an_error_inside_a_stream_is_never_a_success() {
             Api::Responses,
             json!({"type": "response.failed", "response": {"error": {"message": "No."}}}),
             Retry,
+        ),
+        (
+            Api::Responses,
+            json!({"type": "error", "code": "data_residency_mismatch", "message": "No."}),
+            Fatal,
         ),
         (Api::Chat, json!({"error": {"code": 400, "message": "No."}}), Fatal),
         (

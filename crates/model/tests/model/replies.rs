@@ -1,7 +1,7 @@
 //! Streams of kinds that no recording shows.
 
 use serde_json::{Value, json};
-use subcontract_core::{Api, Money, Price, Rates, Reply, Stop};
+use subcontract_core::{Api, FailureClass, Money, Price, Rates, Reply, Stop};
 
 use crate::support::{Answer, Ending, Server, delta, event, finish, started};
 
@@ -88,6 +88,47 @@ async fn a_cut_off_call_has_no_arguments_and_a_refused_one_is_discarded() {
     }
     let (reply, _) = round_trip(Api::Anthropic, &message(&[tool_use("{}")], "refusal"), true).await;
     assert_eq!((reply.stop, reply.calls.len()), (Stop::Refusal, 0));
+}
+
+#[tokio::test]
+async fn a_reply_that_the_provider_stopped_is_no_answer() {
+    let server = Server::start().await;
+    let ending = async |api, events: &[Value]| {
+        let attempt = server.exchange(&server.history(api, "test/model"), Answer::events(events)).await;
+        attempt.outcome.map(|reply| reply.stop).map_err(|failure| failure.class)
+    };
+    for (reason, expected) in [
+        ("aborted", Err(FailureClass::Retry)),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", Err(FailureClass::Retry)),
+        ("content_filter: RECITATION", Ok(Stop::Refusal)),
+        ("SAFETY", Ok(Stop::Refusal)),
+        ("MAX_TOKENS", Ok(Stop::Length)),
+        ("eos", Ok(Stop::End)),
+    ] {
+        let events = [delta(json!({"content": "Half"})), finish(reason)];
+        assert_eq!(ending(Api::Chat, &events).await, expected, "{reason}");
+    }
+    let events = message(&[tool_use("{}")], "schema_enforcement_failed");
+    assert_eq!(ending(Api::Anthropic, &events).await, Err(FailureClass::Retry));
+}
+
+#[tokio::test]
+async fn a_made_up_tool_name_goes_back_in_a_form_that_providers_take() {
+    let long = "x".repeat(300);
+    for (name, expected) in [("functions.read", "functions_read"), (" read\n", "read"), (&long, &long[..64])]
+    {
+        let call = json!({"type": "function_call", "call_id": "a", "name": name, "arguments": "{}"});
+        let sealed = json!({"type": "reasoning", "encrypted_content": "opaque"});
+        let (reply, sent) = round_trip(Api::Responses, &response(&[sealed, call]), true).await;
+        assert_eq!((reply.calls[0].name.as_str(), &sent[1]["name"]), (expected, &json!(expected)));
+    }
+}
+
+#[tokio::test]
+async fn the_messages_of_one_response_are_paragraphs() {
+    let said = |text| json!({"type": "message", "content": [{"type": "output_text", "text": text}]});
+    let events = response(&[said("Looking."), said(" "), said("# Report")]);
+    assert_eq!(round_trip(Api::Responses, &events, true).await.0.text, "Looking.\n\n# Report");
 }
 
 #[tokio::test]

@@ -168,6 +168,12 @@ async fn effort_and_sampling_become_what_each_model_takes() {
         (Responses, "openai/gpt-5.2", Some(Max), json!({"reasoning": {"effort": "xhigh"}})),
         (Responses, "openai/gpt-6-sol", Some(Minimal), json!({"reasoning": {"effort": "low"}})),
         (Responses, "openai/gpt-4o", Some(High), json!({"temperature": 0.5, "top_p": 0.9})),
+        (
+            Chat,
+            "ollama/qwen3",
+            Some(Minimal),
+            json!({"reasoning_effort": "low", "temperature": 0.5, "top_p": 0.9}),
+        ),
         (Chat, "openai/gpt-5.6", None, json!({"reasoning_effort": "none"})),
         (Chat, "openrouter/openai/o3", Some(Max), json!({"reasoning": {"effort": "high"}})),
         (
@@ -187,6 +193,27 @@ async fn effort_and_sampling_become_what_each_model_takes() {
         sent.as_object_mut().unwrap().retain(|name, _| tuning.contains(&name.as_str()));
         assert_eq!(sent, expected, "{name} at {effort:?}");
     }
+    let mut contract = server.contract(Anthropic, "anthropic/claude-haiku-4-5");
+    contract.model.temperature = Some(1.5);
+    assert_eq!(server.request(&started(&contract)).await.json()["temperature"], 1.0);
+}
+
+#[tokio::test]
+async fn schemas_become_what_each_provider_takes() {
+    let server = Server::start().await;
+    let sent = async |api, name, properties: &Value| {
+        let mut contract = server.contract(api, name);
+        contract.definitions[0].parameters["properties"] = properties.clone();
+        let tool = server.request(&started(&contract)).await.json()["tools"][0].take();
+        tool.get("function").unwrap_or(&tool)["parameters"]["properties"].clone()
+    };
+    let bare = json!({"default": {"anyOf": [{"type": ["array", "null"]}], "default": {"type": "array"}}});
+    let mut whole = bare.clone();
+    whole["default"]["anyOf"][0]["items"] = json!({});
+    assert_eq!(sent(Api::Responses, "openai/gpt-5", &bare).await, whole);
+    assert_eq!(sent(Api::Chat, "gemini/gemini-3-pro", &bare).await, whole);
+    assert_eq!(sent(Api::Chat, "ollama/qwen3", &bare).await, bare);
+    assert_eq!(sent(Api::Chat, "gemini/gemini-3-pro", &json!({})).await, Value::Null);
 }
 
 #[tokio::test]

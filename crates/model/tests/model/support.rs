@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use subcontract_core::{
-    Api, Approvals, Authority, Call, Contract, Endpoint, Environment, Failure, Model, Reply, Stop,
-    ToolDefinition,
+    Api, Call, Contract, Endpoint, Environment, Failure, Model, Reply, Stop, ToolDefinition,
 };
 use subcontract_model::{Attempt, Client, History};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -212,19 +211,10 @@ pub fn contract(api: Api, name: &str) -> Contract {
         description: "Reads a file.".into(),
         parameters: json!({"type": "object"}),
     };
-    let authority = Authority {
-        is_served: false,
-        outside: Default::default(),
-        tools: Default::default(),
-        read_only: true,
-        scope: Default::default(),
-        in_place: false,
-        network: false,
-        no_sandbox: false,
-        allow_read: Vec::new(),
-        allow_write: Vec::new(),
-        approvals: Approvals::Deny,
-    };
+    let authority = json!({
+        "tools": [], "read_only": true, "scope": [], "in_place": false, "network": false,
+        "no_sandbox": false, "allow_read": [], "allow_write": [], "approvals": "deny",
+    });
     let terms = json!({
         "role": "general", "system": "Be brief.", "definitions": [read], "tools": [], "model": model,
         "authority": authority, "integrate": false, "project": "project", "folder": "", "workspace": {},

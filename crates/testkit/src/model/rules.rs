@@ -20,7 +20,7 @@ pub(super) fn check_form(request: &Request) -> Result<(), String> {
     }
     let mut names = HashSet::new();
     for name in &request.tools {
-        if !is_identifier(name) || name.len() > MAX_TOOL_NAME || !names.insert(name) {
+        if !is_tool_name(name) || !names.insert(name) {
             return Err(format!("the tool name {name:?} is invalid or repeated"));
         }
     }
@@ -29,6 +29,10 @@ pub(super) fn check_form(request: &Request) -> Result<(), String> {
 
 pub(super) fn is_identifier(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+fn is_tool_name(text: &str) -> bool {
+    is_identifier(text) && text.len() <= MAX_TOOL_NAME
 }
 
 fn check_calls(blocks: &[Block]) -> Result<(), String> {
@@ -43,6 +47,9 @@ fn check_calls(blocks: &[Block]) -> Result<(), String> {
             Block::Call(call) => {
                 if call.id.is_empty() || !seen.insert(&call.id) {
                     return Err(format!("the call id {:?} is empty or repeated", call.id));
+                }
+                if !is_tool_name(&call.name) {
+                    return Err(format!("call {} has the invalid name {:?}", call.id, call.name));
                 }
                 if serde_json::from_str::<Map<String, Value>>(&call.arguments).is_err() {
                     return Err(format!("the arguments of call {} are not a JSON object", call.id));

@@ -1,142 +1,25 @@
-//! Chat Completions, as OpenAI and compatible servers speak it. A reply's `native` is the whole
-//! assistant message.
+//! Gathers a reply from its chunks, with the quirks of each compatible server.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use subcontract_core::{Call, Contract, Model, Reply, Stop, Usage};
+use subcontract_core::{Reply, Stop, Usage};
 
-use super::openai_usage::Reported;
-use super::{
-    Answer, Calls, Reader, Signal, Wire, accepted_id, arguments_of, data_url, extend, field, is_blank,
-    joined, open_list, refusal, reply_text,
-};
-use crate::family::Family;
-use crate::prefix::Prefix;
-use crate::{History, tuning};
+use super::{Opaque, assistant};
+use crate::History;
+use crate::wire::openai_usage::Reported;
+use crate::wire::{Calls, Reader, Signal, extend, field, is_blank, refusal};
 
-pub(super) struct Chat;
-
-impl Wire for Chat {
-    fn path(&self) -> &'static [&'static str] {
-        &["chat", "completions"]
-    }
-
-    fn head(&self, contract: &Contract) -> String {
-        let tools = contract.definitions.iter().map(|tool| json!({"type": "function", "function": tool}));
-        let fields =
-            json!({"model": contract.model.id, "stream": true, "stream_options": {"include_usage": true}});
-        let system = Some(&contract.system).filter(|system| !is_blank(system)).map(|system| {
-            let content = if needs_cache_marks(&contract.model) {
-                json!([{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}])
-            } else {
-                json!(system)
-            };
-            json!({"role": "system", "content": content})
-        });
-        open_list(fields, tools.collect(), "messages", system)
-    }
-
-    fn user(&self, text: &str) -> String {
-        json!({"role": "user", "content": text}).to_string()
-    }
-
-    fn reply(&self, model: &Model, text: &str, calls: &[Call]) -> String {
-        assistant(model, text, calls, Opaque::default())
-    }
-
-    fn results(&self, answers: &[Answer<'_>]) -> String {
-        let results = answers
-            .iter()
-            .map(|answer| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.text}));
-        // A tool message holds text only, so images follow in a message of the user's.
-        let images: Vec<_> = (answers.iter())
-            .flat_map(|answer| answer.images.iter().map(|image| (&answer.id, image)))
-            .flat_map(|(id, image)| {
-                [
-                    json!({"type": "text", "text": format!("The image from call {id}:")}),
-                    json!({"type": "image_url", "image_url": {"url": data_url(image), "detail": "high"}}),
-                ]
-            })
-            .collect();
-        joined(results.chain((!images.is_empty()).then(|| json!({"role": "user", "content": images}))))
-    }
-
-    fn settings(&self, prefix: &Prefix, cache_key: &str, max_output: u64) -> Value {
-        let model = &prefix.model;
-        let cap = if model.endpoint.max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
-        let mut fields = json!({cap: max_output});
-        match (model.endpoint.provider.as_str(), tuning::effort_name(model)) {
-            ("openrouter", Some(effort)) => fields["reasoning"] = json!({"effort": effort}),
-            ("deepseek", Some("none")) => fields["thinking"] = json!({"type": "disabled"}),
-            (_, Some(effort)) => fields["reasoning_effort"] = effort.into(),
-            ("openrouter", None) => {}
-            // These refuse tools in this format unless reasoning is turned off in so many words.
-            (_, None) => {
-                if prefix.has_tools
-                    && matches!(Family::of(&model.id), Family::Gpt(version) if version >= (5, 6))
-                {
-                    fields["reasoning_effort"] = "none".into();
-                }
-            }
-        }
-        if model.endpoint.provider == "openai" {
-            fields["prompt_cache_key"] = cache_key.into();
-        }
-        if needs_cache_marks(model) {
-            fields["cache_control"] = json!({"type": "ephemeral"});
-        }
-        tuning::add_sampling(model, &mut fields);
-        fields
-    }
-
-    fn reader(&self) -> Box<dyn Reader> {
-        Box::<Stream>::default()
-    }
-}
-
-/// Claude caches only on request, and OpenRouter passes the request on.
-fn needs_cache_marks(model: &Model) -> bool {
-    model.endpoint.provider == "openrouter" && matches!(Family::of(&model.id), Family::Claude(_))
-}
-
-/// What a server wants back beside the text and the calls.
-#[derive(Default)]
-struct Opaque {
-    /// Of the message, under the names that they came with.
-    fields: Map<String, Value>,
-    /// Each call's `extra_content`, or null.
-    extras: Vec<Value>,
-}
-
-fn assistant(model: &Model, text: &str, calls: &[Call], mut opaque: Opaque) -> String {
-    let text = reply_text(text, calls);
-    opaque.extras.resize(calls.len(), Value::Null);
-    match (model.endpoint.provider.as_str(), opaque.extras.first_mut()) {
-        // Both refuse a message that lacks their reasoning state, even if it never had any.
-        ("deepseek", _) => extend(&mut opaque.fields, "reasoning_content", ""),
-        ("gemini", Some(first @ Value::Null)) => {
-            *first = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
-        }
-        _ => {}
-    }
-    let mut message = json!({"role": "assistant", "content": text});
-    for (name, value) in opaque.fields {
-        message[name] = value;
-    }
-    if !calls.is_empty() {
-        let encode = |(call, extra): (&Call, Value)| {
-            let function = json!({"name": call.name, "arguments": arguments_of(call)});
-            let mut call =
-                json!({"id": accepted_id(model, &call.id), "type": "function", "function": function});
-            if !extra.is_null() {
-                call["extra_content"] = extra;
-            }
-            call
-        };
-        message["tool_calls"] = calls.iter().zip(opaque.extras).map(encode).collect();
-    }
-    message.to_string()
-}
+/// Finish reasons, in lower case, that are no normal end.
+const GIVEN_UP: &[&str] = &[
+    "error",
+    "abort",
+    "aborted",
+    "insufficient_system_resource",
+    "function_call_filter",
+    "malformed_function_call",
+];
+const CUT_OFF: &[&str] = &["length", "model_length", "max_tokens", "max_output_tokens"];
+const FILTERED: &[&str] = &["content_filter", "refusal", "safety", "recitation", "prohibited_content"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -178,7 +61,7 @@ struct PartialCall {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     text: String,
     refusal: String,
     calls: Vec<PartialCall>,
@@ -301,16 +184,14 @@ impl Reader for Stream {
         }
         let progress = choice.delta.is_some_and(|delta| self.add(delta));
         let native = choice.native_finish_reason.unwrap_or_default().to_ascii_lowercase();
-        self.stop = match choice.finish_reason.as_deref().unwrap_or_default() {
+        let reason = choice.finish_reason.unwrap_or_default();
+        // Gemini adds its own word, as in `content_filter: RECITATION`.
+        let kind = reason.split(':').next().unwrap_or_default().to_ascii_lowercase();
+        self.stop = match kind.as_str() {
             "" => self.stop,
-            reason @ ("error" | "insufficient_system_resource" | "abort") => {
-                return Ok(Signal::Failed(json!({"error": format!("the reply ended with `{reason}`")})));
-            }
-            "length" | "model_length" => Some(Stop::Length),
-            _ if matches!(native.as_str(), "length" | "max_tokens" | "max_output_tokens") => {
-                Some(Stop::Length)
-            }
-            "content_filter" => Some(Stop::Refusal),
+            kind if GIVEN_UP.contains(&kind) => return Ok(Signal::ended_with(&reason)),
+            kind if CUT_OFF.contains(&kind) || CUT_OFF.contains(&native.as_str()) => Some(Stop::Length),
+            kind if FILTERED.contains(&kind) => Some(Stop::Refusal),
             _ => self.stop.or(Some(Stop::End)),
         };
         Ok(if progress { Signal::Progress } else { Signal::Nothing })
