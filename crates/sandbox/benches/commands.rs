@@ -39,7 +39,7 @@ async fn main() {
             work: at("state/work"),
             at: modules,
         }],
-        hidden: [credentials(&at("home")), vec![at("state")]].concat(),
+        hidden: [credentials(&at("home"), &[].into()), vec![at("state")]].concat(),
         variables: allowed_variables(&[("PATH".into(), "/usr/bin:/bin".into())].into(), &[]),
         ..Policy::default()
     };

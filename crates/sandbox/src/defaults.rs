@@ -31,11 +31,34 @@ const CREDENTIALS: &str = "
     .config/gcloud .config/gh .config/glab-cli .config/hub .config/git/credentials .config/op .config/sops
     .config/rclone .config/doctl .config/containers/auth.json .config/github-copilot .config/pypoetry/auth.toml
     .claude .claude.json .codex .gemini .config/opencode .local/share/opencode/auth.json .pi/agent/auth.json
-    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .config/fish
+    .config/anthropic .copilot/config.json .copilot/mcp-config.json .cursor/mcp.json .ollama/id_ed25519
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .zsh_sessions .config/fish .config/environment.d
     .bash_history .zsh_history .python_history .node_repl_history .psql_history .mysql_history
     .local/share/fish/fish_history .local/share/keyrings .local/share/kwalletd
     .mozilla .thunderbird .config/google-chrome .config/chromium .config/BraveSoftware
     Library/Keychains Library/Cookies";
+
+/// Browser profiles and other hosts' keys, below `Library/Application Support`.
+const MAC_CREDENTIALS: [&str; 5] = ["Google/Chrome", "Chromium", "BraveSoftware", "Firefox", "Claude"];
+
+/// The variables that move one of those places, each with the usual place.
+const MOVES: [(&str, &str); 15] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("CARGO_HOME", ".cargo"),
+    ("GNUPGHOME", ".gnupg"),
+    ("DOCKER_CONFIG", ".docker"),
+    ("GRADLE_USER_HOME", ".gradle"),
+    ("HF_HOME", ".cache/huggingface"),
+    ("GH_CONFIG_DIR", ".config/gh"),
+    ("CLAUDE_CONFIG_DIR", ".claude"),
+    ("CODEX_HOME", ".codex"),
+    ("NPM_CONFIG_USERCONFIG", ".npmrc"),
+    ("KUBECONFIG", ".kube"),
+    ("AWS_SHARED_CREDENTIALS_FILE", ".aws"),
+    ("GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud"),
+];
 
 /// The variables of `all` that tools need and that hold no keys, and those named in `further`.
 pub fn allowed_variables(all: &BTreeMap<String, String>, further: &[String]) -> BTreeMap<String, String> {
@@ -48,7 +71,19 @@ pub fn allowed_variables(all: &BTreeMap<String, String>, further: &[String]) -> 
         .collect()
 }
 
-/// Where keys are commonly kept under `home`. Shell start-up files and histories count: keys are exported there.
-pub fn credentials(home: &Path) -> Vec<PathBuf> {
-    CREDENTIALS.split_whitespace().map(|path| home.join(path)).collect()
+/// Where keys are commonly kept: under `home`, and where the user's variables move them to.
+/// Shell start-up files and histories count, since keys are exported there.
+pub fn credentials(home: &Path, variables: &BTreeMap<String, String>) -> Vec<PathBuf> {
+    let usual = || CREDENTIALS.split_whitespace().map(Path::new);
+    let mut paths = Vec::from_iter(usual().map(|path| home.join(path)));
+    paths.extend(MAC_CREDENTIALS.map(|path| home.join("Library/Application Support").join(path)));
+    for (variable, from) in MOVES {
+        for to in variables.get(variable).into_iter().flat_map(std::env::split_paths) {
+            let moved =
+                usual().filter_map(|path| Some(to.iter().chain(path.strip_prefix(from).ok()?).collect()));
+            // To hide the home folder itself would hide the toolchains in it.
+            paths.extend(moved.filter(|path: &PathBuf| path.is_absolute() && !home.starts_with(path)));
+        }
+    }
+    paths
 }

@@ -73,23 +73,14 @@ mod tests {
     }
 
     #[test]
-    fn the_profile_is_pinned() {
+    fn deeper_paths_come_later_and_go_as_parameters() {
         let expected = r#"-DPATH0=/state
 -DPATH1=/state/a "tree"
 -DPATH2=/state/temp
 -DPATH3=/state/objects
 -DPATH4=/state/a "tree"/.env
 -p
-(version 1)
-(deny default)
-(allow process-exec process-fork signal pseudo-tty ipc-posix-sem ipc-posix-shm user-preference-read)
-(allow process-info* (target same-sandbox))
-(allow sysctl-read)
-(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.bsd.dirhelper"))
-(allow file-read*)
-(allow file-write* file-ioctl (regex #"^/dev/(null|zero|ptmx|ttys[0-9]+|fd/[0-9]+)$"))
-(allow system-socket (socket-domain AF_UNIX))
+BASE
 (deny file-read-data file-write* (subpath (param "PATH0")))
 (allow file-read-data file-write* network-bind network-inbound network-outbound (subpath (param "PATH1")))
 (allow file-read-data file-write* network-bind network-inbound network-outbound (subpath (param "PATH2")))
@@ -98,7 +89,7 @@ mod tests {
 (allow network-outbound (remote tcp "localhost:5432"))
 
 --"#;
-        assert_eq!(arguments(&policy(), false).join("\n".as_ref()), expected);
+        assert_eq!(arguments(&policy(), false).join("\n".as_ref()), &*expected.replace("BASE\n", BASE));
     }
 
     #[test]

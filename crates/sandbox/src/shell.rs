@@ -23,7 +23,6 @@ pub struct Shell {
     temp: PathBuf,
     real_temp: PathBuf,
     unhidden: Vec<PathBuf>,
-    has_network: bool,
     root: OwnedFd,
     control: UnixStream,
     holder: Mutex<Option<Holder>>,
@@ -39,7 +38,7 @@ struct Holder {
 impl Shell {
     /// Starts the sandbox in exactly this tier, or fails. `helper` must call `helper_main_if_asked`.
     pub async fn start(helper: &Path, tier: Tier, policy: Policy) -> Result<Self> {
-        let (real_temp, has_network) = (policy.temp.clone(), policy.network || tier == Tier::None);
+        let real_temp = policy.temp.clone();
         let (control, far_control) = socket_pair().cannot("make a socket")?;
         let (lifeline, far_lifeline) = socket_pair().cannot("make a socket")?;
         let process = tokio::process::Command::new(helper)
@@ -61,7 +60,7 @@ impl Shell {
         let root = handles.next().ok_or("too many open files").cannot("open the sandbox")?;
         let _forwarders = handles.map(forwarder).collect::<io::Result<_>>().cannot("forward host_ports")?;
         let holder = Mutex::new(Some(Holder { process, lifeline, _forwarders }));
-        Ok(Self { tier, tree, temp, real_temp, unhidden, has_network, root, control, holder })
+        Ok(Self { tier, tree, temp, real_temp, unhidden, root, control, holder })
     }
 
     pub fn tier(&self) -> Tier {
@@ -80,11 +79,6 @@ impl Shell {
 
     pub fn real_temp(&self) -> &Path {
         &self.real_temp
-    }
-
-    /// Whether every command has the host's network.
-    pub fn has_network(&self) -> bool {
-        self.has_network
     }
 
     /// Hidden files that commands can read all the same: Landlock cannot hide part of a writable tree.

@@ -88,7 +88,7 @@ impl Files {
     /// Whether a file here is a secret. Allowing a folder outside the project does not give away
     /// the secrets that happen to lie in it: those must be named.
     pub(crate) fn is_hidden(&self, place: &Place, access: Access) -> bool {
-        (place.has_secret_alias || is_secret(&place.name)) && {
+        (place.has_secret_alias || is_secret(&place.name) || is_git_config(&place.name)) && {
             let name = self.users_name(place);
             !self
                 .grants(&name, access)
@@ -125,6 +125,13 @@ impl Files {
                 .map(|folder| folder.canonicalize().unwrap_or_else(|_| folder.to_owned()))
         })
     }
+}
+
+/// It often holds a token: in a remote's URL, or as the header that a CI checkout leaves there.
+fn is_git_config(name: &Path) -> bool {
+    name.file_name()
+        .is_some_and(|file| ["config", "config.worktree"].iter().any(|it| file.eq_ignore_ascii_case(it)))
+        && name.iter().any(|part| part.eq_ignore_ascii_case(".git"))
 }
 
 /// Some filesystems take a name in any letter case.

@@ -57,7 +57,7 @@ fn common(environment: &Environment, spec: &Spec, tier: Tier) -> Policy {
     // Inside the project, what is allowed is put into the tree.
     let outside =
         |paths: &[PathBuf]| paths.iter().filter(|it| !it.starts_with(&contract.project)).cloned().collect();
-    let mut hidden = credentials(&environment.home);
+    let mut hidden = credentials(&environment.home, &environment.variables);
     hidden.extend([environment.state_folder.clone(), environment.config_folder.clone()]);
     let mut policy = Policy {
         temp: temp_folder(environment, spec.root),

@@ -72,14 +72,24 @@ fn a_secret_in_a_writable_tree_is_hidden_or_owned_up_to() {
 #[test]
 fn hidden_things_cannot_be_read_by_any_name() {
     in_tiers(CONFINED, async |mut fixture| {
-        let hidden = ["state/store", "home/.ssh/id_rsa", "home/.cargo/credentials.toml", "dotfiles/aws/keys"];
+        let hidden = [
+            "state/store",
+            "home/.ssh/id_rsa",
+            "home/.cargo/credentials.toml",
+            "dotfiles/aws/keys",
+            "dotfiles/gh/hosts.yml",
+            "outside/cluster",
+        ];
         for name in hidden {
             fixture.write(name, "secret");
         }
         symlink("../dotfiles/aws", fixture.path("home/.aws")).unwrap();
         symlink(".ssh", fixture.path("home/alias")).unwrap();
         fixture.write("home/.cargo/config.toml", "plain");
-        fixture.policy.hidden.extend(credentials(&fixture.path("home")));
+        let moves =
+            [("XDG_CONFIG_HOME", "dotfiles"), ("KUBECONFIG", "outside/cluster"), ("CODEX_HOME", "home")];
+        let moves = moves.map(|(name, path)| (name.to_owned(), fixture.path(path).display().to_string()));
+        fixture.policy.hidden.extend(credentials(&fixture.path("home"), &moves.into()));
         let shell = fixture.start().await;
         for name in hidden.into_iter().chain(["home/.aws/keys", "home/alias/id_rsa"]) {
             let script =
@@ -119,7 +129,7 @@ fn credentials_saved_after_the_start_stay_hidden() {
             return skip("no Landlock");
         }
         fixture.write("home/.npmrc", "secret");
-        fixture.policy.hidden.extend(credentials(&fixture.path("home")));
+        fixture.policy.hidden.extend(credentials(&fixture.path("home"), &[].into()));
         let shell = fixture.start().await;
         if fixture.tier == Tier::Mounts {
             assert_eq!(run(&shell, "cat $HERE/home/.npmrc").await, "");

@@ -204,7 +204,7 @@ async fn the_network_is_given_to_one_call() {
         let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let connect = command(&format!(": < /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port()));
         assert!(call(shell, Bash { network: true, ..connect.clone() }).await.passed);
-        assert_eq!(call(shell, connect).await.passed, shell.has_network());
+        assert_eq!(call(shell, connect).await.passed, shell.tier() == Tier::None);
     })
     .await;
 }

@@ -91,6 +91,16 @@ fn secrets_are_hidden_under_any_name_until_they_are_allowed() {
 }
 
 #[test]
+fn gits_configuration_is_hidden_and_its_other_files_are_not() {
+    let hidden = [".git/config", ".git/modules/lib/config"];
+    let project = Project::with(&[(hidden[0], "token"), (hidden[1], "token"), (".git/HEAD", "main")]);
+    for path in hidden {
+        denied(project.read(path), "secrets");
+    }
+    assert_eq!(ok(project.grep(".", ".git")), ".git/HEAD:1:main\n");
+}
+
+#[test]
 fn the_state_and_config_folders_are_hidden_even_inside_the_project() {
     let mut project =
         Project::with(&[("state/store", "word"), ("config/config.toml", "word"), ("a", "word")]);
