@@ -120,6 +120,25 @@ fn each_kind_of_result_becomes_bounded_text() {
 }
 
 #[test]
+fn structured_content_is_shown_unless_the_text_repeats_it() {
+    let rows = json!({"rows": ["the first row", "the second row"]});
+    let saying =
+        |text: &str| giving(json!({"content": [{"type": "text", "text": text}], "structuredContent": rows}));
+    let (server, model) = (McpServer::start(), calling([saying("2 rows"), saying(&rows.to_string())]));
+    cli_with(&model, &server).run(["run", "--tools", "mcp__box", "Go"]).success();
+    assert_eq!(results(&model)[0].text, format!("2 rows\n{rows}"));
+    assert_eq!(results(&model)[1].text, rows.to_string());
+}
+
+#[test]
+fn a_server_that_hands_back_its_state_gets_the_call_again() {
+    let (server, model) = (McpServer::start(), calling([("mcp__box__search", json!({"again": true}))]));
+    server.state().is_stateless = true;
+    cli_with(&model, &server).run(["run", "--tools", "mcp__box", "Go"]).success();
+    assert_eq!((results(&model)[0].text.as_str(), server.calls()), (r#"search got {"again":true}"#, 2));
+}
+
+#[test]
 fn names_and_schemas_that_providers_refuse_are_made_acceptable() {
     let (server, long) = (McpServer::start(), "very_long_".repeat(9));
     let either = json!({"anyOf": [{"properties": {"id": {"type": "string"}}}, {"properties": {"url": {}}}]});

@@ -41,7 +41,8 @@ pub fn tool(name: &str, read_only: bool) -> Value {
 
 impl McpServer {
     /// It has `change`, and the read-only `search`. A call's arguments say what it does: it gives their
-    /// `result` or `error`, or else repeats them; `hang` gives no answer, and `die` ends the server.
+    /// `result` or `error`, or else repeats them; `hang` gives no answer, `die` ends the server, and
+    /// `again` asks once for the call to be repeated.
     pub fn start() -> Self {
         let tools = vec![tool("search", true), tool("change", false)];
         let state = Arc::new(Mutex::new(State { tools, ..State::default() }));
@@ -127,6 +128,10 @@ fn answer(state: &Mutex<State>, message: &Value) -> Option<Value> {
             let page: usize = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
             let next = (page + 1 < state.tools.len()).then(|| (page + 1).to_string());
             json!({"tools": Vec::from_iter(state.tools.get(page)), "nextCursor": next})
+        }
+        ("tools/call", true) if asks_to(message, "again") && params["requestState"] != "later" => {
+            let result = json!({"resultType": "input_required", "requestState": "later"});
+            return Some(json!({"jsonrpc": "2.0", "id": id, "result": result}));
         }
         ("tools/call", _) if arguments["error"].is_string() => return failure(-32602, &arguments["error"]),
         ("tools/call", _) if arguments["result"].is_object() => arguments["result"].clone(),

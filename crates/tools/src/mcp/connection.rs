@@ -61,7 +61,7 @@ impl Connection {
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<CallToolResult, String> {
         let (call, limit) =
             (CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments), self.server.timeout);
-        let what = match timeout(limit, self.service.peer().call_tool(call)).await {
+        let what = match timeout(limit, self.service.call_tool(call)).await {
             Ok(Ok(result)) => return Ok(result),
             Ok(Err(ServiceError::McpError(error))) => {
                 return Err(complaint(

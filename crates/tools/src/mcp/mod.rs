@@ -65,7 +65,8 @@ impl Server {
         &self.0.offers
     }
 
-    /// Sends the call once. Dropping the future tells the server to cancel it.
+    /// Sends the call once, and again only if the server asks for that.
+    /// Dropping the future tells the server to cancel it.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> ToolResult {
         match self.0.call(tool, arguments).await {
             Ok(answer) => result::convert(&self.0.server, answer),

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
 use subcontract_core::{Image, McpServer, ToolResult};
 
 use super::offers::hide_secrets;
@@ -10,9 +11,11 @@ use crate::image;
 const MAX_IMAGES: usize = 4;
 
 pub(super) fn convert(server: &McpServer, answer: CallToolResult) -> ToolResult {
-    let (mut parts, mut images, mut has_text) = (Vec::new(), Vec::new(), false);
+    let (mut parts, mut images, mut text_bytes) = (Vec::new(), Vec::new(), 0);
     for block in answer.content {
-        has_text |= matches!(block, ContentBlock::Text(_));
+        if let ContentBlock::Text(text) = &block {
+            text_bytes += text.text.len();
+        }
         parts.push(match block {
             ContentBlock::Text(text) => text.text,
             ContentBlock::Image(image) => take_image(&image.data, &mut images),
@@ -29,8 +32,9 @@ pub(super) fn convert(server: &McpServer, answer: CallToolResult) -> ToolResult 
             _ => "[Content other than text and images is left out.]".into(),
         });
     }
-    // A server that gives both repeats the one in the other.
-    if let Some(mut structured) = answer.structured_content.filter(|_| !has_text) {
+    // The text should repeat the structured content, but some servers only sum it up there.
+    let is_untold = |structured: &Value| text_bytes < structured.to_string().len() / 2;
+    if let Some(mut structured) = answer.structured_content.filter(is_untold) {
         hide_secrets(server, &mut structured);
         parts.push(structured.to_string());
     }
