@@ -14,6 +14,8 @@ const KNOWN = {
   exec: [...COMMON, ...FILES],
   checkpoint: [...COMMON, "default", "headless", "kind", "choices"],
 };
+// What people write to narrow an agent. To pass over one would give it more than its author meant.
+const RESTRICTION = /^(readonly|scopes?|checks?|toolsets?|(allow(ed)?|disallow(ed)?|den(y|ied)|excluded?)?tools)$/;
 const TIERS = ["small", "medium", "large"];
 const STRENGTHS = ["low", "medium", "high"];
 const MAX_PROMPT = 4 * 1024 * 1024;
@@ -41,7 +43,13 @@ export class Options {
     this.given = given;
     this.shared = shared;
     for (const name of Object.keys(given)) {
-      if (!KNOWN[caller].includes(name)) shared.warn(`${caller}() has no option \`${name}\`; it is ignored`);
+      if (KNOWN[caller].includes(name)) continue;
+      const unknown = `${caller}() has no option \`${name}\``;
+      demand(
+        !given[name] || !RESTRICTION.test(name.toLowerCase().replace(/[_-]/g, "")),
+        `${unknown}; agent() is narrowed by agentType, toolset, excludeTools, scope and check`,
+      );
+      shared.warn(`${unknown}; it is ignored`);
     }
   }
 

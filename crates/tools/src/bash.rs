@@ -18,7 +18,9 @@ pub const COMMAND_LIMIT: usize = 100_000;
 /// How long output may trail a command's exit, as that of `> >(tee log)` does.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(50);
 
+/// An unknown argument is refused: to pass over `workdir` would run the command in the wrong folder.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Bash {
     pub command: String,
     /// A background job has no timeout unless it is given one.

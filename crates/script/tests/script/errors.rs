@@ -26,6 +26,8 @@ async fn errors_name_the_scripts_own_line_and_column() {
         ("log(1)\nexport const meta = {}", "flow.js:2:1:", "as the first statement"),
         ("\n  await agent(5)", "flow.js:2:", "must be a string"),
         ("\n\nawait agent('a', {retries: -1})", "flow.js:3:", "`retries` of agent()"),
+        ("await agent('a', {readOnly: true})", "flow.js:1:", "no option `readOnly`; agent() is narrowed by"),
+        ("await agent('a', {exclude_tools: ['bash']})", "flow.js:1:", "no option `exclude_tools`"),
         ("await parallel([agent('a')])", "flow.js:1:", "not of promises"),
         ("\ntry { await agent('a', {agentType: 'unknown'}) } catch {}", "flow.js:2:", "no role is named"),
         ("agent('a', {thread: 't'});\nagent('b', {thread: 't'})", "flow.js:2:", "is busy"),

@@ -1,6 +1,7 @@
 use serde_json::{Map, Value, json};
 use subcontract_core::Tool;
-use subcontract_tools::definition;
+use subcontract_tools::bash::Bash;
+use subcontract_tools::{arguments, definition};
 
 use crate::project::{Project, fails};
 
@@ -34,6 +35,7 @@ fn the_file_tools_take_the_arguments_that_they_declare() {
 #[test]
 fn bad_arguments_name_the_one_to_fix() {
     let project = Project::with(&[]);
+    fails(arguments::<Bash>(r#"{"command": "rm *", "workdir": "build"}"#).unwrap_err(), "workdir");
     let read = |arguments| project.call(Tool::Read, arguments);
     fails(read(json!({})), "missing field `path`");
     fails(read(json!({"path": "a", "limit": "x".repeat(100_000)})), "limit: invalid type");
