@@ -67,10 +67,5 @@ pub fn part(page: &str, offset: usize, room: usize) -> Result<String, String> {
     if offset >= page.len() {
         return Err(format!("offset {offset} is past its end, {}", page.len()));
     }
-    let start = page.floor_char_boundary(offset);
-    let part = text::head(&page[start..], room);
-    Ok(match start + part.len() {
-        end if end == page.len() => part.into(),
-        end => format!("{part}\n[The page has {} bytes: fetch on with offset={end}.]", page.len()),
-    })
+    Ok(text::page(page, offset, room, "fetch"))
 }

@@ -79,7 +79,7 @@ async fn a_page_is_followed_decoded_and_given_as_text() {
 #[tokio::test]
 async fn a_long_page_says_how_to_get_the_rest() {
     let port = serve(|_| ("200 OK", format!("{}end", "é".repeat(50)).into())).await;
-    assert!(get(port, "/", 0).await.text.ends_with("fetch on with offset=100.]"));
+    assert!(get(port, "/", 0).await.text.ends_with("[3 more bytes: fetch with offset 100 gives them]"));
     assert_eq!(get(port, "/", 100).await.text, "end");
 }
 
