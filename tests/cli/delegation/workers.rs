@@ -33,6 +33,19 @@ fn an_agent_runs_with_the_key_of_the_command_that_started_it() {
 }
 
 #[test]
+fn an_agent_runs_with_the_certificates_and_toolchains_of_the_command_that_started_it() {
+    let gate = Gate::new();
+    let model = ScriptedModel::steps([held(&gate)]);
+    let cli = cli(&model);
+    spawn(&cli, "", "First");
+    for variable in ["SSL_CERT_FILE", "JAVA_HOME"] {
+        cli.command(["spawn", "Another"]).variable(variable, cli.scratch.join("other")).run().success();
+    }
+    gate.wait_for(3);
+    assert_eq!(cli.workers().len(), 3);
+}
+
+#[test]
 fn wait_times_out_or_returns_with_the_first() {
     let gate = Gate::new();
     let model = cast([("Slow", vec![held(&gate)]), ("Quick", vec![done()])]);

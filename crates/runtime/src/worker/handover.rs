@@ -30,6 +30,8 @@ impl Pool {
                 .map(String::from),
         );
         names.extend(settings.mcp.variables());
+        // What commands get, which has the certificates that requests trust too.
+        names.extend(subcontract_sandbox::allowed_variables(&environment.variables, &[]).into_keys());
         let is_shared = |name: &String| {
             names.contains(name)
                 || name.to_ascii_lowercase().ends_with("_proxy")
