@@ -65,6 +65,8 @@ impl Runtime {
         };
         let mut due = match revival {
             Revival::Restart => Vec::new(),
+            // A run's script takes up the calls that it still makes.
+            Revival::Resume { .. } if tx.agent(top)?.kind == Kind::Run => vec![tx.agent(top)?],
             Revival::Resume { .. } | Revival::Halt => tx.subtree(top)?,
         };
         if let Revival::Halt = revival {
@@ -72,13 +74,10 @@ impl Runtime {
                 is_ordered_to_end(agent) || agent.halt.is_some() && !agent.status.is_at_rest()
             });
         } else {
-            // A run's script takes up the calls that it still makes.
-            let is_run = due.first().is_some_and(|top| top.kind == Kind::Run);
-            let can_go_on =
-                |agent: &Agent| agent.status.is_at_rest() && (is_run || agent.status != Status::Completed);
-            due.retain(|agent| {
-                if agent.id == top { can_go_on(agent) } else { !is_run && is_paused_from_above(agent) }
-            });
+            let can_go_on = |agent: &Agent| {
+                agent.status.is_at_rest() && (agent.kind == Kind::Run || agent.status != Status::Completed)
+            };
+            due.retain(|agent| if agent.id == top { can_go_on(agent) } else { is_paused_from_above(agent) });
             let root = tx.agent(ancestry[ancestry.len() - 1])?;
             let is_root_driven = self.has_live_worker(&root)?;
             if is_root_driven && root.halt.is_some() {

@@ -10,10 +10,38 @@ use crate::machine::Delivery;
 use crate::{CallError, CallResult, Conflict, End, Host, Merge, Record};
 
 const MAX_CONFLICTS: u32 = 5;
+const LONGEST_ROW: usize = 256;
 
 impl<H: Host> Engine<H> {
-    pub(super) async fn replay(&mut self, id: u32, recorded: Recorded) -> Result<()> {
-        let Recorded { end, value, budget, .. } = recorded;
+    /// Results without edits go to the script's thread in rows: a switch of threads costs more than one does.
+    pub(super) async fn replay_some(&mut self) -> Result<()> {
+        let mut seen = self.seen;
+        let next = self.replayable.values().take(self.row_length);
+        let row = next.take_while(|(_, recorded)| recorded.end.edits.is_none()).map(|(id, recorded)| {
+            seen = later(seen, recorded.budget);
+            Delivery::new(*id, &recorded.end, recorded.value.clone(), seen)
+        });
+        let row = Vec::from_iter(row);
+        if row.is_empty() {
+            return self.replay_edits().await;
+        }
+        let turn = self.machine.deliver(row).await;
+        for _ in 0..turn.taken {
+            let (id, recorded) = self.next_recorded();
+            self.close(id, &recorded.end, None, recorded.budget);
+        }
+        self.row_length = (2 * turn.taken).clamp(1, LONGEST_ROW);
+        self.take_in(turn.events);
+        Ok(())
+    }
+
+    fn next_recorded(&mut self) -> (u32, Recorded) {
+        let (_, (id, recorded)) = self.replayable.pop_first().expect("the caller has seen it");
+        (id, *recorded)
+    }
+
+    async fn replay_edits(&mut self) -> Result<()> {
+        let (id, Recorded { end, value, budget, .. }) = self.next_recorded();
         if self.is_stale(&end) {
             self.attempt_again(id);
             return Ok(());
@@ -103,6 +131,15 @@ impl<H: Host> Engine<H> {
     }
 
     async fn deliver(&mut self, id: u32, end: End, value: Value, head: Option<Snapshot>, budget: Budget) {
+        self.close(id, &end, head, budget);
+        if self.fault.is_none() {
+            let turn = self.machine.deliver(vec![Delivery::new(id, &end, value, self.seen)]).await;
+            self.take_in(turn.events);
+        }
+    }
+
+    /// Must come before what the script did with the result is taken in.
+    fn close(&mut self, id: u32, end: &End, head: Option<Snapshot>, budget: Budget) {
         let call = self.calls.remove(&id).expect("a call is delivered once");
         if let Some(head) = head
             && let Some(onto) = self.head.replace(head.clone())
@@ -114,16 +151,11 @@ impl<H: Host> Engine<H> {
         {
             self.threads.insert(thread, (call.attempt, agent));
         }
-        // An old result that comes after a newer one does not turn the budget back.
-        if budget.spent >= self.seen.spent {
-            self.seen = budget;
-        }
-        if self.fault.is_none() {
-            let tokens = end.output_tokens();
-            let unanswered = end.result == CallResult::Unanswered;
-            let error = if let CallResult::Failed(error) = end.result { Some(error.message) } else { None };
-            self.machine.deliver(Delivery { id, value, error, unanswered, tokens, budget: self.seen });
-            self.listen().await;
-        }
+        self.seen = later(self.seen, budget);
     }
+}
+
+/// An old result that comes after a newer one does not turn the budget back.
+fn later(seen: Budget, new: Budget) -> Budget {
+    if new.spent >= seen.spent { new } else { seen }
 }

@@ -66,6 +66,7 @@ pub async fn run<H: Host>(host: Arc<H>, run: Run, mut records: Vec<Record>) -> R
         occurrences: HashMap::new(),
         threads: HashMap::new(),
         replayable: BTreeMap::new(),
+        row_length: 1,
         launches: Vec::new(),
         queued_commands: VecDeque::new(),
         running_commands: 0,
@@ -101,6 +102,8 @@ struct Engine<H> {
     threads: HashMap<String, (Attempt, Id)>,
     /// Recorded results that the script has asked for, by their place in the journal.
     replayable: BTreeMap<usize, (u32, Box<Recorded>)>,
+    /// How many of them to offer next.
+    row_length: usize,
 
     /// What starts after the next commit.
     launches: Vec<Launch>,
@@ -132,12 +135,11 @@ impl<H: Host> Engine<H> {
     async fn drive(&mut self) -> Result<()> {
         let host = self.host.clone();
         let mut halt = pin!(host.halted());
-        self.listen().await;
+        let start = self.machine.turn().await;
+        self.take_in(start.events);
         loop {
-            while self.fault.is_none()
-                && let Some((_, (id, recorded))) = self.replayable.pop_first()
-            {
-                self.replay(id, *recorded).await?;
+            while self.fault.is_none() && !self.replayable.is_empty() {
+                self.replay_some().await?;
             }
             while let Some(joined) = self.tasks.try_join_next() {
                 self.collect(joined)?;
@@ -168,9 +170,8 @@ impl<H: Host> Engine<H> {
         self.halted || self.fault.is_some()
     }
 
-    /// Takes in what the script did until it was idle again.
-    async fn listen(&mut self) {
-        for event in self.machine.events().await {
+    fn take_in(&mut self, events: Vec<Event>) {
+        for event in events {
             match event {
                 Event::Call(request) => self.open(*request),
                 Event::Phase(title) => self.uncommitted.push(Record::Phase(title)),

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use rquickjs::context::intrinsic;
 use rquickjs::{Context, Ctx, Function, Module, Object, Persistent, Runtime, Value};
@@ -13,12 +14,14 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::sources::Sources;
 use super::watchdog::{self, Watchdog};
-use super::{Delivery, Event, Remark};
+use super::{Delivery, Event, Remark, Turn};
 use crate::Run;
 use crate::history::Budget;
 
 pub const STACK: usize = 4 << 20;
 const MAX_REMARK: usize = 16 * 1024;
+/// A row of results is cut short after this, since whoever waits has the patience for one.
+const ROW_TIME: Duration = Duration::from_millis(10);
 
 /// Each after those that it imports.
 const PRELUDE: [(&str, &str); 7] = [
@@ -56,20 +59,20 @@ pub fn serve(
     run: Run,
     budget: Option<Budget>,
     abandoned: Arc<AtomicBool>,
-    inbox: &mpsc::Receiver<Delivery>,
-    outbox: &UnboundedSender<Vec<Event>>,
+    inbox: &mpsc::Receiver<Vec<Delivery>>,
+    outbox: &UnboundedSender<Turn>,
 ) {
     // A send fails only when nobody waits any more, and then the inbox is closed too.
     let interpreter = match Interpreter::new(run, abandoned) {
         Ok(interpreter) => interpreter,
         Err(error) => {
-            return drop(outbox.send(vec![Event::threw(format!("cannot start the interpreter: {error}"))]));
+            let events = vec![Event::threw(format!("cannot start the interpreter: {error}"))];
+            return drop(outbox.send(Turn { taken: 0, events }));
         }
     };
-    let _ = outbox.send(interpreter.start(budget));
-    for delivery in inbox {
-        let _ = outbox
-            .send(interpreter.turn(|ctx, port| method(port, "deliver")?.call((to_js(ctx, &delivery)?,))));
+    let _ = outbox.send(Turn { taken: 0, events: interpreter.start(budget) });
+    for row in inbox {
+        let _ = outbox.send(interpreter.deliver(row));
     }
 }
 
@@ -118,7 +121,7 @@ impl Interpreter {
     }
 
     fn start(&self, budget: Option<Budget>) -> Vec<Event> {
-        self.turn(|ctx, port| {
+        self.until_idle(|ctx, port| {
             let compiled = self.sources.compile(ctx, 0)?;
             let Some(budget) = budget else { return Ok(()) };
             let run = &self.sources.run;
@@ -131,8 +134,27 @@ impl Interpreter {
         })
     }
 
+    fn deliver(&self, row: Vec<Delivery>) -> Turn {
+        let (began, mut turn) = (Instant::now(), Turn { taken: 0, events: Vec::new() });
+        for delivery in row {
+            let events =
+                self.until_idle(|ctx, port| method(port, "deliver")?.call((to_js(ctx, &delivery)?,)));
+            // A new call's recorded result may be due before the rest of the row.
+            let ends_row = events.iter().any(|event| matches!(event, Event::Call(_) | Event::Threw(_)));
+            turn.taken += 1;
+            turn.events.extend(events);
+            if ends_row || began.elapsed() > ROW_TIME {
+                break;
+            }
+        }
+        turn
+    }
+
     /// Does `act`, and lets the script run until it is idle.
-    fn turn(&self, act: impl for<'js> FnOnce(&Ctx<'js>, &Object<'js>) -> rquickjs::Result<()>) -> Vec<Event> {
+    fn until_idle(
+        &self,
+        act: impl for<'js> FnOnce(&Ctx<'js>, &Object<'js>) -> rquickjs::Result<()>,
+    ) -> Vec<Event> {
         let bounds = self.sources.run.bounds;
         self.context.runtime().set_memory_limit(bounds.memory);
         self.watchdog.reset();

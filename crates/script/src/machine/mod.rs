@@ -1,4 +1,4 @@
-//! The script's own thread, which takes one result at a time and answers with what the script did.
+//! The script's own thread, which gives it one result at a time and answers with what it did.
 
 mod interpreter;
 mod sources;
@@ -15,9 +15,9 @@ use serde_json::Value;
 use subcontract_core::{Context, Error, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::Run;
 use crate::history::Budget;
 use crate::request::Request;
+use crate::{CallResult, End, Run};
 
 /// Well above what the interpreter may use, so that it notices an overflow before the thread does.
 const THREAD_STACK: usize = 4 * interpreter::STACK;
@@ -43,18 +43,34 @@ pub struct Remark {
 
 #[derive(Serialize)]
 pub struct Delivery {
-    pub id: u32,
-    pub value: Value,
-    pub error: Option<String>,
-    pub unanswered: bool,
+    id: u32,
+    value: Value,
+    error: Option<String>,
+    unanswered: bool,
     /// The call's own output tokens.
-    pub tokens: u64,
-    pub budget: Budget,
+    tokens: u64,
+    budget: Budget,
+}
+
+impl Delivery {
+    pub fn new(id: u32, end: &End, value: Value, budget: Budget) -> Self {
+        let error =
+            if let CallResult::Failed(error) = &end.result { Some(error.message.clone()) } else { None };
+        let unanswered = end.result == CallResult::Unanswered;
+        Self { id, value, error, unanswered, tokens: end.output_tokens(), budget }
+    }
+}
+
+/// What the script did since it started, or with a row of results.
+pub struct Turn {
+    /// How many of the row it was given, from the first on. The others are dropped.
+    pub taken: usize,
+    pub events: Vec<Event>,
 }
 
 pub struct Machine {
-    deliveries: mpsc::Sender<Delivery>,
-    events: UnboundedReceiver<Vec<Event>>,
+    deliveries: mpsc::Sender<Vec<Delivery>>,
+    turns: UnboundedReceiver<Turn>,
     abandoned: Arc<AtomicBool>,
     file: String,
     busy: Duration,
@@ -62,7 +78,7 @@ pub struct Machine {
 
 /// Refuses a script that has a syntax error or lacks a tool that it needs. Nothing of it is run.
 pub async fn check(run: &Run) -> Result<()> {
-    match Machine::spawn(run.clone(), None)?.events().await.pop() {
+    match Machine::spawn(run.clone(), None)?.turn().await.events.pop() {
         Some(Event::Threw(error)) => Err(Error::usage(error.message)),
         _ => Ok(()),
     }
@@ -82,10 +98,10 @@ impl Machine {
     /// Without a budget the script is only compiled.
     fn spawn(run: Run, budget: Option<Budget>) -> Result<Self> {
         let (deliveries, inbox) = mpsc::channel();
-        let (outbox, events) = unbounded_channel();
+        let (outbox, turns) = unbounded_channel();
         let abandoned = Arc::new(AtomicBool::new(false));
         let (file, busy) = (run.script.file().to_owned(), run.bounds.busy);
-        let machine = Self { deliveries, events, abandoned: abandoned.clone(), file, busy };
+        let machine = Self { deliveries, turns, abandoned: abandoned.clone(), file, busy };
         thread::Builder::new()
             .name("script".into())
             .stack_size(THREAD_STACK)
@@ -94,21 +110,22 @@ impl Machine {
         Ok(machine)
     }
 
-    pub fn deliver(&self, delivery: Delivery) {
-        // If the thread is gone, `events` says so.
-        let _ = self.deliveries.send(delivery);
+    /// The script takes at least the first, and none after one that makes it call or throw.
+    pub async fn deliver(&mut self, row: Vec<Delivery>) -> Turn {
+        // If the thread is gone, `turn` says so.
+        let _ = self.deliveries.send(row);
+        self.turn().await
     }
 
-    /// What the script did since it started or was last given a result.
-    pub async fn events(&mut self) -> Vec<Event> {
+    pub async fn turn(&mut self) -> Turn {
         // The watchdog is not asked during one long operation of the engine's own.
         let patience = self.busy * 10 + Duration::from_secs(2);
-        let fault = match tokio::time::timeout(patience, self.events.recv()).await {
-            Ok(Some(events)) => return events,
+        let fault = match tokio::time::timeout(patience, self.turns.recv()).await {
+            Ok(Some(turn)) => return turn,
             Ok(None) => "the interpreter crashed".into(),
             Err(_) => watchdog::complaint(self.busy),
         };
-        vec![Event::threw(format!("{}: {fault}", self.file))]
+        Turn { taken: 1, events: vec![Event::threw(format!("{}: {fault}", self.file))] }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Compiles the scripts of a run, and finds their own lines in the engine's stack traces.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use rquickjs::context::EvalOptions;
@@ -23,11 +24,13 @@ pub struct Sources {
     pub run: Run,
     /// The run's own script is the first.
     scripts: RefCell<Vec<Script>>,
+    /// By the script's number. Finding them asks the file system.
+    role_folders: RefCell<HashMap<usize, Vec<PathBuf>>>,
 }
 
 impl Sources {
     pub fn new(run: Run) -> Self {
-        Self { scripts: RefCell::new(vec![run.script.clone()]), run }
+        Self { scripts: RefCell::new(vec![run.script.clone()]), role_folders: RefCell::default(), run }
     }
 
     /// For `workflow()`. `how` is `name`, `path` or `source`.
@@ -66,7 +69,8 @@ impl Sources {
     }
 
     pub fn role_folders(&self, number: usize) -> Vec<PathBuf> {
-        self.scripts.borrow().get(number).map(Script::role_folders).unwrap_or_default()
+        let find = || self.scripts.borrow().get(number).map(Script::role_folders).unwrap_or_default();
+        self.role_folders.borrow_mut().entry(number).or_insert_with(find).clone()
     }
 
     /// `FILE:LINE:COLUMN` of the innermost frame that is in a script, or else the run's file.

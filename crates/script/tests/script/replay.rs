@@ -90,6 +90,30 @@ async fn races_arrays_and_the_budget_replay_as_they_first_happened() {
 }
 
 #[tokio::test]
+async fn hundreds_of_results_replay_in_their_order_among_the_calls_that_some_lead_to() {
+    let script = "const seen = [];
+        const ask = async (prompt, options) => {
+            const report = await agent(prompt, options);
+            seen.push([report, budget.spent()]);
+            log(report);
+        };
+        await parallel([...Array(300).keys()].map((n) => async () => {
+            await ask(`item ${n}`, { thread: `t${n}` });
+            if (n % 23 === 0) await ask(`more ${n}`, { thread: `t${n}` });
+        }));
+        return seen";
+    let world = World::new();
+    world.state().order = vec!["item 0", "item 1", "item 2", "item 23", "more 23", "item 3", "more 0"];
+    let first = world.run(script).await;
+    let place = |line| first.progress.logs.iter().position(|logged| logged == line).unwrap();
+    assert!(place("MORE 23") < place("ITEM 3"));
+    let (again, started) = world.resume(script).await;
+    assert!(started.is_empty(), "{started:?}");
+    assert_eq!(again.progress.logs, first.progress.logs);
+    assert_eq!(completed(again), completed(first));
+}
+
+#[tokio::test]
 async fn spend_carries_over_from_failed_and_removed_calls() {
     let world = World::new();
     world.state().failing = vec!["bad"];
