@@ -110,6 +110,13 @@ pub struct Log {
 }
 
 impl Runtime {
+    /// A number that grows whenever its transcript or its diff changes.
+    #[doc(hidden)]
+    pub async fn revision(&self, id: Id) -> Result<u64> {
+        // Freeing a transcript adds no entry, but raises the epoch.
+        self.store.read(move |tx| tx.agent(id).map(|agent| agent.length + agent.epoch)).await
+    }
+
     /// Opens the transcript at its start.
     pub async fn log(&self, id: Id) -> Result<Log> {
         crate::lineage::check_whole(&self.store.read(move |tx| tx.agent(id)).await?)?;

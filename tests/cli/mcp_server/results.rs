@@ -63,6 +63,26 @@ fn a_long_diff_comes_in_pages() {
 }
 
 #[test]
+fn a_page_shows_what_has_changed_since_the_page_before() {
+    let lines = |word| String::from_iter((0..6000).map(|line| format!("{word} {line}\n")));
+    let model = ScriptedModel::steps([
+        write("long.txt", &lines("old")),
+        Answer::text("Written."),
+        write("long.txt", &lines("new")),
+        Answer::text("Written again."),
+    ]);
+    let cli = cli(&model);
+    let mut client = Client::start(&cli, &[]);
+    let id = client.call("task", json!({"prompt": "Write"}))["id"].take();
+    let mut page = |tool, offset| client.call(tool, json!({"id": id, "offset": offset})).to_string();
+    assert!(page("diff", 0).contains("+old 0"));
+    assert!(page("log", 0).contains("Written."));
+    assert!(page("diff", 20_000).contains("+old 3000"));
+    cli.run(["continue", id.as_str().unwrap(), "Again"]).success();
+    assert!(page("diff", 20_000).contains("+new 3000"));
+}
+
+#[test]
 fn many_agents_share_one_result_and_the_rest_are_named() {
     let model = ScriptedModel::steps([Answer::text("word ".repeat(1000))]);
     let cli = cli(&model);

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::arguments::{self, CouncilAction, parse};
 use super::attend::{Attended, Awaited};
+use super::pages::Source;
 use super::results::{self, LEAST_SHARE, RESULT_BYTES, structured};
 use super::{Context, Server, tasks};
 
@@ -210,24 +211,38 @@ impl Call<'_> {
 
     /// One event a line. A journal only grows, so an offset into it stays good.
     async fn log(self, page: arguments::Page) -> Result<CallToolResult> {
-        let Bounded { runtime, caller, .. } = self.bounded;
-        let (mut log, mut lines) = (runtime.log(runtime.id(caller, &page.id).await?).await?, String::new());
-        while let Some(events) = log.read().await? {
-            for event in events {
-                let mut event = json!(event);
-                clip_texts(&mut event);
-                lines += &format!("{event}\n");
+        let source = self.source("log", &page.id).await?;
+        let mut log = self.bounded.runtime.log(source.agent).await?;
+        let lines = async {
+            let mut lines = String::new();
+            while let Some(events) = log.read().await? {
+                for event in events {
+                    let mut event = json!(event);
+                    clip_texts(&mut event);
+                    lines += &format!("{event}\n");
+                }
             }
-        }
-        Ok(results::plain(text::page(&lines, page.offset.unwrap_or(0), RESULT_BYTES, "`log`")))
+            Ok(lines)
+        };
+        self.server.pages.page(source, page.offset.unwrap_or(0), lines).await.map(results::plain)
     }
 
     async fn diff(self, page: arguments::Page) -> Result<CallToolResult> {
-        let patch = self.bounded.runtime.diff(&self.bounded.caller, &page.id).await?;
-        Ok(results::plain(match &*String::from_utf8_lossy(&patch) {
-            "" => "It has changed nothing.".into(),
-            patch => text::page(patch, page.offset.unwrap_or(0), RESULT_BYTES, "`diff`"),
-        }))
+        let source = self.source("diff", &page.id).await?;
+        let mut is_empty = false;
+        let patch = async {
+            let patch = self.bounded.runtime.diff(&self.bounded.caller, &page.id).await?;
+            is_empty = patch.is_empty();
+            Ok(String::from_utf8_lossy(&patch).into_owned())
+        };
+        let page = self.server.pages.page(source, page.offset.unwrap_or(0), patch).await?;
+        Ok(results::plain(if is_empty { "It has changed nothing.".into() } else { page }))
+    }
+
+    async fn source(&self, tool: &'static str, id: &str) -> Result<Source> {
+        let Bounded { runtime, caller, .. } = self.bounded;
+        let agent = runtime.id(caller, id).await?;
+        Ok(Source { tool, agent, revision: runtime.revision(agent).await? })
     }
 }
 

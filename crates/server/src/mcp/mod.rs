@@ -5,6 +5,7 @@ mod arguments;
 mod attend;
 mod calls;
 mod catalog;
+mod pages;
 mod results;
 mod slow;
 mod tasks;
@@ -36,6 +37,7 @@ pub struct Server {
     max_wait: Duration,
     asked: Arc<approvals::Asked>,
     slow: Arc<slow::Jobs>,
+    pages: Arc<pages::Pages>,
 }
 
 /// MCP over streamable HTTP. Whoever mounts it checks the token, the Host and the Origin.
@@ -65,7 +67,7 @@ impl Server {
     /// No call waits for longer than `max_wait`.
     pub fn new(mut bounded: Bounded, max_wait: Duration) -> Self {
         bounded.caller = bounded.caller.confined();
-        Self { bounded, max_wait, asked: Arc::default(), slow: Arc::default() }
+        Self { bounded, max_wait, asked: Arc::default(), slow: Arc::default(), pages: Arc::default() }
     }
 
     /// Returns once every change that a call began has been seen through.
