@@ -21,7 +21,8 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     }
     let (head, tail) = (head(text, bytes - bytes / 3), tail(text, bytes / 3));
     let left_out = text.len() - head.len() - tail.len();
-    format!("{head}\n[{left_out} bytes left out]\n{tail}").into()
+    // Unlike `format!`, this leaves no spare capacity in a text that may be kept for long.
+    [head, &format!("\n[{left_out} bytes left out]\n"), tail].concat().into()
 }
 
 /// Up to `bytes` of `text` from `offset` on, and then how to get the rest with `tool`.

@@ -10,8 +10,9 @@ use crate::family;
 use crate::prefix::Prefix;
 use crate::wire::{self, Answer, Wire, anthropic};
 
-/// Short messages are joined up to this size, so that a long history is a few large writes.
-const CHUNK_BYTES: usize = 16 * 1024;
+/// A shorter chunk is joined with the next message, so that a long history is a few large writes.
+/// Copying longer ones again would leave holes in the heap.
+const CHUNK_BYTES: usize = 4 * 1024;
 /// What a provider adds to a prompt: its chat template and its instructions on tool use.
 const HIDDEN_TOKENS: u64 = 1000;
 const LONGEST_CACHE_KEY: usize = 64;
@@ -130,7 +131,7 @@ impl History {
     fn append(&mut self, messages: &str) {
         let first = self.length == 0 && self.prefix.head.ends_with(b"[");
         let separator: &[u8] = if first { b"" } else { b"," };
-        let last = self.chunks.pop_if(|last| last.len() + messages.len() < CHUNK_BYTES).unwrap_or_default();
+        let last = self.chunks.pop_if(|last| last.len() < CHUNK_BYTES).unwrap_or_default();
         self.chunks.push([&last, separator, messages.as_bytes()].concat().into());
         self.length += separator.len() + messages.len();
     }

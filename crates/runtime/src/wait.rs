@@ -69,14 +69,12 @@ impl Runtime {
     async fn until(&self, id: Id, is_enough: Test) -> Result<Agent> {
         let (mut known, mut restarts, mut has_restarted) = (0, 0, false);
         loop {
-            let (agent, is_interrupted) = self.until_undriven(id, is_enough).await?;
-            if !is_interrupted {
-                return Ok(agent);
-            }
+            let dead = match self.until_undriven(id, is_enough).await? {
+                (agent, false) => return Ok(agent),
+                (Agent { worker, .. }, true) => worker,
+            };
             // A store that has failed a fresh worker too would only have the same request paid for again.
-            if let Some(cause) =
-                agent.worker.filter(|_| has_restarted).and_then(|worker| self.last_words(worker))
-            {
+            if let Some(cause) = dead.filter(|_| has_restarted).and_then(|worker| self.last_words(worker)) {
                 return Err(Error::store(format!("{id} is interrupted, because {cause}")));
             }
             has_restarted = true;

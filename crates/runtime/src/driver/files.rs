@@ -31,10 +31,24 @@ impl Runtime {
         contract: &Arc<Contract>,
         start: Option<Snapshot>,
     ) -> Workspace {
-        let has_nowhere_to_write =
-            start.is_none() && !contract.authority.in_place && !contract.authority.read_only;
-        let contract = if has_nowhere_to_write { read_only(contract) } else { Arc::clone(contract) };
+        let contract =
+            if has_nowhere_to_write(contract, &start) { read_only(contract) } else { Arc::clone(contract) };
         self.workspaces.workspace(Spec { agent, root, contract, start })
+    }
+
+    /// Siblings that have nowhere to write share one read-only contract.
+    pub(super) fn own_workspace(
+        &self,
+        agent: &Identity,
+        contract: &Arc<Contract>,
+        start: Option<Snapshot>,
+    ) -> Workspace {
+        let shared = has_nowhere_to_write(contract, &start).then(|| {
+            self.contracts.get_or(format!("{}, read-only", agent.contract), || {
+                Arc::unwrap_or_clone(read_only(contract))
+            })
+        });
+        self.workspace_of(agent.id, agent.root, shared.as_ref().unwrap_or(contract), start)
     }
 
     /// Does away with a workspace that belongs to no agent.
@@ -42,6 +56,10 @@ impl Runtime {
         workspace.close(true).await?;
         self.workspaces.discard(project, owner).await
     }
+}
+
+fn has_nowhere_to_write(contract: &Contract, start: &Option<Snapshot>) -> bool {
+    start.is_none() && !contract.authority.in_place && !contract.authority.read_only
 }
 
 impl Driver {

@@ -69,7 +69,8 @@ pub(crate) struct Driver {
 pub(crate) async fn drive(runtime: &Runtime, claim: Claim) -> Result<()> {
     let attempt = |demand| {
         let work = async move {
-            match Driver::load(runtime, claim, demand).await? {
+            // Boxed, or the task would keep room for loading, and for several copies of the driver.
+            match Box::pin(Driver::load(runtime, claim, demand)).await? {
                 Some(mut driver) if driver.agent.kind == Kind::Run => Box::pin(driver.drive_run()).await,
                 Some(mut driver) => Box::pin(driver.run()).await,
                 None => Ok(()),
@@ -116,7 +117,7 @@ impl Driver {
     }
 
     /// `None` if the claim is not, or no longer, this worker's.
-    async fn load(runtime: &Runtime, claim: Claim, demand: Option<Outcome>) -> Result<Option<Self>> {
+    async fn load(runtime: &Runtime, claim: Claim, demand: Option<Outcome>) -> Result<Option<Box<Self>>> {
         let listener = runtime.store.listen(Topic::Control, claim.agent)?;
         let load = move |tx: &subcontract_store::Tx| {
             let (agent, accounts) = (tx.agent(claim.agent)?, tx.accounts(claim.agent)?);
@@ -133,9 +134,10 @@ impl Driver {
         let journal =
             Journal::new(runtime.store.clone(), &agent, &records, Arc::clone(&tree), Arc::clone(&ancestry));
         let start = journal.state.moving_from.clone().or_else(|| journal.state.work.files.clone());
-        Ok(Some(Self {
+        let workspace = runtime.own_workspace(&agent, &contract, start);
+        Ok(Some(Box::new(Self {
             runtime: runtime.clone(),
-            workspace: Arc::new(runtime.workspace_of(agent.id, agent.root, &contract, start)),
+            workspace: Arc::new(workspace),
             transcript: Some(Transcript::new(&contract, &records)),
             control: Control::new(runtime.store.clone(), claim, listener, agent.halt.clone(), demand),
             holdings: Holdings::default(),
@@ -151,7 +153,7 @@ impl Driver {
             ancestry,
             tree,
             journal,
-        }))
+        })))
     }
 
     /// The entry takes effect now, and is stored by the next commit.

@@ -175,6 +175,8 @@ impl<H: Host> Engine<H> {
     }
 
     fn spawn(&mut self, id: u32, work: impl Future<Output = Result<Finish>> + Send + 'static) {
+        // Unboxed, the task would have room for it twice: as captured, and as awaited.
+        let work = Box::pin(work);
         self.tasks.spawn(async move { (id, work.await) });
     }
 }
