@@ -35,7 +35,8 @@ impl Integrate {
             }
             runtime.integrate(caller, id.as_str(), &integration).await
         };
-        let summaries = app.runtime.integrate_in_order(&app.caller, &self.ids, one).await?;
+        let together = |ids| app.runtime.integrate_together(&app.caller, ids, &integration);
+        let summaries = app.runtime.integrate_in_order(&app.caller, &self.ids, one, together).await?;
         summaries.iter().for_each(name_what_stayed);
         let place = integration.branch.map_or("integrated".into(), |branch| format!("committed to {branch}"));
         let line = |summary: &Summary| match summary.changes.is_empty() {

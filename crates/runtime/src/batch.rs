@@ -1,28 +1,37 @@
 //! Integrating several agents' work in order, with conflicts handed back on the way.
 
-use subcontract_core::{Error, Id, Result, Status, text};
+use subcontract_core::{Error, ErrorKind, Id, Result, Status, text};
 
 use crate::caller::Access;
 use crate::{Bounded, Caller, Integration, Runtime, Summary, Wait};
 
 impl Runtime {
     /// Finds all the ids, then calls `integrate` with each. The first failure ends it, and names those that landed.
+    /// A check may pass only once several changes are in, so after a failed one `together` gets all that are left.
     #[doc(hidden)]
-    pub async fn integrate_in_order<F: Future<Output = Result<Id>>>(
+    pub async fn integrate_in_order<F: Future<Output = Result<Id>>, T: Future<Output = Result<bool>>>(
         &self,
         caller: &Caller,
         ids: &[String],
         integrate: impl Fn(Id) -> F,
+        together: impl Fn(Vec<Id>) -> T,
     ) -> Result<Vec<Summary>> {
         let ids = self.find_all(caller, ids, Access::Act).await?;
         for (landed, id) in ids.iter().enumerate() {
-            integrate(*id).await.map_err(|error| match landed {
-                0 => error,
-                _ => Error {
-                    message: format!("{} landed, but {}", text::list(&ids[..landed], 20), error.message),
-                    ..error
-                },
-            })?;
+            let Err(mut error) = integrate(*id).await else { continue };
+            if error.kind == ErrorKind::Check {
+                match together(ids[landed..].to_vec()).await {
+                    Ok(true) => break,
+                    Err(other) if other.kind != ErrorKind::Conflict => error = other,
+                    _ => error = error.hint(format!(
+                        "its work is kept, and `subcontract diff {id}` shows it. Mend it or your files, then integrate again"
+                    )),
+                }
+            }
+            if landed > 0 {
+                error.message = format!("{} landed, but {}", text::list(&ids[..landed], 20), error.message);
+            }
+            return Err(error);
         }
         self.summaries(ids).await
     }
@@ -45,7 +54,14 @@ impl Bounded {
             }
             self.integrate(id.as_str(), integration).await
         };
-        self.runtime.integrate_in_order(&self.caller, ids, one).await
+        let together = |ids: Vec<Id>| async move {
+            let mut allowed = integration.clone();
+            for id in &ids {
+                allowed = self.allow_integration(id.as_str(), integration).await?.1;
+            }
+            self.runtime.integrate_together(&self.caller, ids, &allowed).await
+        };
+        self.runtime.integrate_in_order(&self.caller, ids, one, together).await
     }
 }
 

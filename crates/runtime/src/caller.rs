@@ -9,6 +9,7 @@ use subcontract_workspace::Project;
 use crate::Runtime;
 
 const MAX_NAME_BYTES: usize = 128;
+const MAX_IDS: usize = 10_000;
 
 /// Where a request comes from. A caller with no session is the user.
 #[derive(Clone, Debug)]
@@ -69,12 +70,16 @@ impl Caller {
         Filter { project: Some(self.project.clone()), session: self.session(), ..Filter::default() }
     }
 
-    /// A scope may be given as an absolute path.
+    /// A scope may be given as an absolute path, also through a link, as `$PWD` often is.
     pub(crate) fn glob_from_root(&self, glob: &str) -> String {
-        match glob.strip_prefix(&self.project) {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}"),
-            _ => glob.to_owned(),
-        }
+        let ends =
+            glob.match_indices('/').map(|(end, _)| end).chain([glob.len()]).filter(|_| glob.starts_with('/'));
+        let folders = ends.skip(1).map_while(|end| Some((Path::new(&glob[..end]).canonicalize().ok()?, end)));
+        let mut inside = folders.filter_map(|(folder, end)| {
+            let rest = folder.to_str()?.strip_prefix(&self.project)?;
+            (rest.is_empty() || rest.starts_with('/')).then(|| format!(".{rest}{}", &glob[end..]))
+        });
+        inside.next().unwrap_or_else(|| glob.to_owned())
     }
 
     /// The project's root.
@@ -145,6 +150,9 @@ impl Runtime {
         prefixes: &[String],
         access: Access,
     ) -> Result<Vec<Id>> {
+        if prefixes.len() > MAX_IDS {
+            return Err(Error::usage(format!("one request takes at most {MAX_IDS} ids")).hint("split it"));
+        }
         let mut ids = Vec::new();
         for prefix in prefixes {
             let id = self.find(caller, prefix, access).await?.id;

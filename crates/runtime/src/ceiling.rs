@@ -142,6 +142,16 @@ impl Bounded {
 
     /// The ceiling's check must pass on the merged files, whatever the agent's own did.
     pub async fn integrate(&self, id: &str, integration: &Integration) -> Result<Id> {
+        let (id, integration) = self.allow_integration(id, integration).await?;
+        self.runtime.integrate(&self.caller, id.as_str(), &integration).await
+    }
+
+    /// Adds the ceiling's own check.
+    pub(crate) async fn allow_integration(
+        &self,
+        id: &str,
+        integration: &Integration,
+    ) -> Result<(Id, Integration)> {
         let (agent, bounds) = (self.reach_changes(id).await?, self.bounds().await?);
         if integration.no_sandbox && !bounds.authority.no_sandbox {
             return Err(beyond("--no-sandbox"));
@@ -152,8 +162,7 @@ impl Bounded {
             self.reach(agent.id.as_str(), Access::Act).await?;
         }
         let check = both_checks(bounds.terms.check, integration.check.clone());
-        let integration = Integration { check, ..integration.clone() };
-        self.runtime.integrate(&self.caller, agent.id.as_str(), &integration).await
+        Ok((agent.id, Integration { check, ..integration.clone() }))
     }
 
     pub async fn hand_back_conflict(&self, id: &str) -> Result<Option<Id>> {

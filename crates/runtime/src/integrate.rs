@@ -1,5 +1,7 @@
 //! What becomes of an agent's changes: looking at them, landing them, dropping them.
 
+mod together;
+
 use std::future::pending;
 use std::path::Path;
 
@@ -137,7 +139,8 @@ impl Runtime {
             (&agent.standing.work, Contract::clone(&*self.contract(&agent.contract).await?));
         contract.authority.no_sandbox |= integration.no_sandbox;
         if work.fate == Some(Fate::Discarded) {
-            return Err(Error::conflict(format!("the work of {} was discarded", agent.id)));
+            return Err(Error::conflict(format!("the work of {} was discarded", agent.id))
+                .hint(format!("`subcontract continue {}` can have it done again", agent.id)));
         }
         let fate = integration.branch.clone().map_or(Fate::Landed, Fate::Branch);
         if work.fate.as_ref() == Some(&fate) || work.changes.is_empty() && !work.uncaptured {

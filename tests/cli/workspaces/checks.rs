@@ -135,3 +135,41 @@ fn cancel_does_not_wait_for_the_set_up_command() {
     desk.cli.run(["cancel", &id]).success();
     desk.cli.run(["show", "--json", &id]).json_has("/status", "cancelled");
 }
+
+#[test]
+fn fixes_that_pass_the_check_only_together_land_together_or_not_at_all() {
+    let desk = Desk::new();
+    let [a, b, c] = ["a", "b", "c"].map(|name| desk.run(&[], [write(name, name)]).success().id());
+    let integrate = |ids: &[&str]| {
+        let unconfined = if desk.tier == "none" { &["--no-sandbox"][..] } else { &[] };
+        desk.cli.run([&["integrate", "--json", "--check", "cat a b c"], ids, unconfined].concat())
+    };
+    integrate(&[&a, &b]).exits(1).stderr_has(&format!("`subcontract diff {a}`"));
+    assert_eq!(desk.status(), "");
+    integrate(&[&a, &b, &c]).success().json_has("/0/integrated", true).json_has("/2/integrated", true);
+    assert_eq!(desk.status(), "?? a\n?? b\n?? c");
+    desk.cli.run(["discard", "--undo", &b]).success();
+    assert_eq!(desk.status(), "?? a\n?? c");
+}
+
+#[test]
+fn one_agents_files_are_never_checked_under_anothers_wider_terms() {
+    let desk = Desk::new();
+    let wide = desk.run(&["--network"], [write("a", "a")]).success().id();
+    let narrow = desk.run(&[], [write("b", "b")]).success().id();
+    desk.cli.run(["integrate", "--no-sandbox", "--check", "cat a b", &wide, &narrow]).exits(1);
+    assert_eq!(desk.status(), "");
+}
+
+#[test]
+fn a_project_with_spaces_and_accents_works_through_a_link() {
+    for desk in Desk::in_each_tier() {
+        desk.user("git clone -q . '../café shop'; ln -s 'café shop' '../my link'");
+        let scope = format!("{}/née ici/", desk.cli.scratch.join("my link").display());
+        let terms = ["--scope", &scope, "--check", "cat 'née ici/a b'", "--integrate"];
+        let cli = desk.will([write("née ici/a b", "a"), bash("echo c > 'née ici/ç'")]);
+        let ran = cli.command(desk.arguments("run", &terms)).in_folder("../my link").run();
+        ran.success().json_has("/changes", json!(["née ici/a b", "née ici/ç"]));
+        assert_eq!(cli.scratch.read("café shop/née ici/ç"), "c\n");
+    }
+}
