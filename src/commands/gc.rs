@@ -17,7 +17,9 @@ pub struct Gc {
 
 impl Gc {
     pub async fn run(self, app: &App) -> Result<Exit> {
-        app.print(&app.runtime.gc(self.older_than).await?, |collected| {
+        let collected = app.runtime.gc(self.older_than).await?;
+        subcontract_hosts::hook::forget_children(&app.runtime, &app.caller, self.older_than).await?;
+        app.print(&collected, |collected| {
             let transcripts = render::count(collected.removed_transcripts, "transcript");
             let mut text = format!("Freed {} and removed {transcripts}.", HumanBytes(collected.freed_bytes));
             if !collected.kept.is_empty() {
@@ -25,6 +27,11 @@ impl Gc {
                     "\nKept, until you integrate or discard it, the work of {}.",
                     text::list(&collected.kept, 50)
                 );
+            }
+            if !collected.paused.is_empty() {
+                let paused = text::list(&collected.paused, 50);
+                text +=
+                    &format!("\nKept, until you resume or cancel them, the files of the paused {paused}.");
             }
             text
         })

@@ -1,11 +1,13 @@
 //! Freeing what nobody needs. When unsure, it keeps.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
-use subcontract_core::{Id, Kind, Result};
+use subcontract_core::{Id, Kind, Result, Status};
 use subcontract_store::{Agent, Filter, Remains, Timestamp, Tx};
 
 use crate::Runtime;
@@ -18,6 +20,14 @@ pub struct Collected {
     pub removed_transcripts: usize,
     /// Agents whose work was never integrated or discarded.
     pub kept: Vec<Id>,
+    /// Paused children of trees that have ended. Their own files are kept, so that they can go on.
+    pub paused: Vec<Id>,
+}
+
+/// Whose files, in one tree, must stay.
+enum Needed {
+    All,
+    Only(Vec<Id>),
 }
 
 impl Runtime {
@@ -58,36 +68,50 @@ impl Runtime {
                 if selected.as_ref().is_some_and(|roots| !roots.contains(&root)) {
                     continue;
                 }
-                let is_needed = match verdicts.get(&root) {
-                    Some(is_needed) => *is_needed,
-                    None => self.store.read(move |tx| is_needed(tx, root)).await?,
-                };
-                verdicts.insert(root, is_needed);
+                if let Entry::Vacant(unknown) = verdicts.entry(root) {
+                    unknown.insert(self.sort_out(&project, root).await?);
+                }
                 collected.kept.extend(agent.standing.work.must_be_kept().then_some(owner));
-                if is_needed {
-                    continue;
+                match &verdicts[&root] {
+                    Needed::Only(paused) if !paused.contains(&owner) => {}
+                    _ => continue,
                 }
             }
             self.workspaces.discard(&project, owner).await?;
         }
-        for (root, _) in verdicts.into_iter().filter(|(_, is_needed)| !is_needed) {
-            self.workspaces.forget_temp(root).await?;
+        for (root, needed) in verdicts {
+            match needed {
+                Needed::All => {}
+                Needed::Only(paused) if paused.is_empty() => self.workspaces.forget_temp(root).await?,
+                Needed::Only(paused) => collected.paused.extend(paused),
+            }
         }
         drop(alone);
         collected.freed_bytes = self.workspaces.gc().await?;
         self.sweep_workers().map(|()| collected)
     }
-}
 
-/// Children start from their ancestors' snapshots, so a tree's files are freed together.
-/// A run that can be resumed needs those of its calls, to merge them again.
-fn is_needed(tx: &Tx, root: Id) -> Result<bool> {
-    let needs = |agent: &Agent| {
-        !agent.status.has_ended()
-            || agent.standing.work.must_be_kept()
-            || agent.kind == Kind::Run && agent.remains == Remains::Whole
-    };
-    Ok(tx.subtree(root)?.iter().any(needs))
+    /// Children start from their ancestors' snapshots, so a tree's files are freed together, but a child that
+    /// stays paused is given its own claim. A run that can be resumed needs the files of its calls, to merge them again.
+    async fn sort_out(&self, project: &Path, root: Id) -> Result<Needed> {
+        let mut tree = self.store.read(move |tx| tx.subtree(root)).await?;
+        let needs_all = |agent: &Agent| {
+            let is_left_paused = agent.status == Status::Paused && agent.id != root;
+            !(agent.status.has_ended() || is_left_paused)
+                || agent.standing.work.must_be_kept()
+                || agent.kind == Kind::Run && agent.remains == Remains::Whole
+        };
+        if tree.iter().any(needs_all) {
+            return Ok(Needed::All);
+        }
+        tree.retain(|agent| agent.status == Status::Paused);
+        for agent in &tree {
+            for snapshot in agent.standing.work.base.iter().chain(&agent.standing.work.files) {
+                self.workspaces.keep(project, agent.id, snapshot).await?;
+            }
+        }
+        Ok(Needed::Only(tree.iter().map(|agent| agent.id).collect()))
+    }
 }
 
 fn bury_old_trees(tx: &Tx, among: Filter, age: Duration) -> Result<usize> {

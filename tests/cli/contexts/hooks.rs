@@ -228,3 +228,22 @@ fn a_success_is_neither_a_quotation_nor_left_standing_over_later_work() {
     assert_silent(child.stop("I broke it."));
     context.status(&cli).json_has("/status", "blocked");
 }
+
+#[test]
+fn gc_forgets_a_child_only_once_its_context_is_closed_and_it_has_long_been_silent() {
+    let cli = bare();
+    let (context, child) = (implementer(&cli), Conversation::main(&cli, "codex").child("a1"));
+    assert_told(child.prompt(&context.lines), GOAL);
+    let records_after = |gc: &[&str]| {
+        cli.run(gc).success();
+        std::fs::read_dir(cli.state.join("children")).unwrap().count()
+    };
+    let age = || cli.state.program("sh", ["-c", "touch -t 200001010000 children/*"]).run().success();
+    age();
+    assert_eq!(records_after(&["gc"]), 1);
+    cli.run(["context", "close", &context.id]).success();
+    assert_denied(child.bash("ls"), STOP);
+    assert_eq!(records_after(&["gc"]), 1);
+    age();
+    assert_eq!(records_after(&["gc"]), 0);
+}

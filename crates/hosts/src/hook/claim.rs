@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use subcontract_core::{Context, Environment, Result, text};
-use subcontract_runtime::{CONTEXT_LABEL, HOST_KEY_LABEL, MAX_PROMPT_BYTES};
+use subcontract_core::{Context, Environment, ErrorKind, Result, text};
+use subcontract_runtime::{CONTEXT_LABEL, Caller, ContextStatus, HOST_KEY_LABEL, MAX_PROMPT_BYTES, Runtime};
 
 use super::payload::{self, CONTEXT_FIELD, Event, Payload};
 use super::{guard, shell};
@@ -18,6 +18,9 @@ use crate::setup::Host;
 const TRANSCRIPT_IS_LOST: Duration = Duration::from_secs(10);
 const TRANSCRIPT_PAUSE: Duration = Duration::from_millis(10);
 const TRANSCRIPT_TRIES: u32 = 200;
+const RECORDS: &str = "children";
+/// A host can take a conversation up again, and its child must still be refused then.
+const RECORD_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct Claim {
     /// As given: it may be no id at all.
@@ -67,13 +70,37 @@ pub fn find(host: Host, environment: &Environment, payload: &Payload) -> Result<
     let is_outside = environment.variable("SUBCONTRACT_AGENT").is_none();
     if is_outside && !session.is_empty() && known.as_ref() != Some(&given) {
         remember(&record, &given).or_system(|| format!("cannot write {}", record.display()))?;
+    } else if known.is_some() {
+        // For `forget_children`, which is only housekeeping.
+        File::open(&record).and_then(|file| file.set_modified(SystemTime::now())).ok();
     }
     Ok(Some(claim(given, &child, false)))
 }
 
 /// Not in the store, so that a child is known for one also when its id is bad or the store is broken.
 fn record(environment: &Environment, child: &str) -> PathBuf {
-    environment.state_folder.join("children").join(text::digest(child))
+    environment.state_folder.join(RECORDS).join(text::digest(child))
+}
+
+/// Removes the records of children whose context is closed or gone, and that have been silent for `age`.
+pub async fn forget_children(runtime: &Runtime, caller: &Caller, age: Option<Duration>) -> Result<()> {
+    let records = fs::read_dir(runtime.environment().state_folder.join(RECORDS));
+    for record in records.into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let silence =
+            record.metadata().and_then(|record| record.modified()).ok().and_then(|at| at.elapsed().ok());
+        if silence.is_none_or(|silence| silence < age.unwrap_or(RECORD_LIFE)) {
+            continue;
+        }
+        let Ok(Some((context, _))) = recall(&record) else { continue };
+        let is_over = match runtime.contexts().status(caller, &context).await {
+            Ok(context) => context.status == ContextStatus::Closed,
+            Err(error) => error.kind == ErrorKind::Usage,
+        };
+        if is_over {
+            fs::remove_file(&record).or_system(|| format!("cannot remove {}", record.display()))?;
+        }
+    }
+    Ok(())
 }
 
 fn recall(record: &Path) -> Result<Option<Given>> {

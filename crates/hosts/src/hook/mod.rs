@@ -15,6 +15,7 @@ use subcontract_core::{Context, Environment, Error, Result};
 use subcontract_runtime::{Claimant, ContextStatus, ContextSummary, Contexts, Sighting, whole_context_id};
 
 use self::claim::Claim;
+pub use self::claim::forget_children;
 pub(crate) use self::payload::Event;
 use self::payload::Payload;
 pub(crate) use self::shell::quoted;
