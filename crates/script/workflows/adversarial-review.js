@@ -27,6 +27,7 @@ const FINDINGS = {
   },
   required: ["findings"],
 };
+const UNKNOWN_RANGE = "`git branch -a` shows the names; a shallow clone must fetch both ends and their base";
 const READER = { integrate: false, excludeTools: ["edit", "write"] };
 
 const {
@@ -34,10 +35,14 @@ const {
   task,
   reviewers = 3,
   threshold = 0.5,
+  ...others
 } = typeof args === "string" ? { range: args } : (args ?? {});
 
 async function describeSubject() {
   if (task && !range) return `The subject: ${task}`;
+  const [stray] = Object.keys(others);
+  // A misspelt `range` must not pass for a clean review of something else.
+  if (stray && !range) throw new Error(`\`${stray}\` is not one of the args: range, task, reviewers, threshold`);
   const name = String(range || "HEAD").trim();
   if (!/^[\p{L}\p{N}_.@][\p{L}\p{N}_./~^@{}!+-]*$/u.test(name)) {
     throw new Error(`\`${name}\` is not a git range; give one such as main...HEAD, or {"task": "…"}`);
@@ -49,7 +54,7 @@ async function describeSubject() {
     label: `git diff ${name}`,
     integrate: false,
   });
-  if (!files.ok) throw new Error(`cannot read the range ${name}: ${files.output.trim()}`);
+  if (!files.ok) throw new Error(`cannot read the range ${name}: ${files.output.trim()}\n${UNKNOWN_RANGE}`);
   const purpose = task ? `\nIt is meant to do this: ${task}` : "";
   const list = files.output.trim().slice(0, 20_000);
   return (

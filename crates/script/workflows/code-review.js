@@ -39,7 +39,9 @@ const FINDINGS = {
   },
   required: ["findings"],
 };
+const UNKNOWN_RANGE = "`git branch -a` shows the names; a shallow clone must fetch both ends and their base";
 const READER = { integrate: false, excludeTools: ["edit", "write"] };
+const ARGS = ["range", "diff", "focus", "lenses", "reviewers", "threshold"];
 const INLINE_DIFF = 60_000;
 
 /** @typedef {{file: string, line: number, severity: string, title: string, evidence: string, fix: string}} Finding */
@@ -49,6 +51,11 @@ const range = String(given.range || "HEAD").trim();
 
 /** What the reviewers are told of the change; null if there is none. */
 async function readChange() {
+  const stray = Object.keys(given).find((name) => !ARGS.includes(name));
+  // A misspelt `range` must not pass for a clean review of something else.
+  if (stray && !given.range && given.diff === undefined) {
+    throw new Error(`\`${stray}\` is not one of the args: ${ARGS.join(", ")}`);
+  }
   if (typeof given.diff === "string") return given.diff.trim() ? `The change:\n${given.diff}` : null;
   if (!/^[\p{L}\p{N}_.@][\p{L}\p{N}_./~^@{}!+-]*$/u.test(range)) {
     throw new Error(`\`${range}\` is not a git range; give one such as main...HEAD`);
@@ -58,7 +65,7 @@ async function readChange() {
   const diff = `git diff --no-color --no-ext-diff '${range}' --`;
   const command = /\.\.|\^!/.test(range) ? diff : `${diff} && ${listNew}`;
   const { ok, output } = await exec(command, { label: `git diff ${range}`, integrate: false });
-  if (!ok) throw new Error(`cannot read the range ${range}: ${output.trim()}`);
+  if (!ok) throw new Error(`cannot read the range ${range}: ${output.trim()}\n${UNKNOWN_RANGE}`);
   if (!output.trim()) return null;
   const cut = output.length > INLINE_DIFF ? "\n[The change is longer. Run the command for the rest.]" : "";
   return `The change, from \`${command}\`:\n${output.slice(0, INLINE_DIFF)}${cut}`;

@@ -98,3 +98,14 @@ fn deep_research_refuses_to_start_without_a_search_tool() {
         .stderr_has("needs a search tool");
     lab.asked_nothing();
 }
+
+#[test]
+fn a_misspelt_range_does_not_give_a_review_of_something_else() {
+    let lab = with_changes();
+    for name in ["code-review", "adversarial-review"] {
+        run(&lab, name, &["--args", r#"{"rnage": "main...HEAD"}"#])
+            .exits(1)
+            .stdout_has("`rnage` is not one of");
+    }
+    lab.asked_nothing();
+}
