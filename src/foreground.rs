@@ -94,10 +94,11 @@ impl<'a> Foreground<'a> {
                 std::process::exit(Exit::STOPPED.0.into())
             }
         };
+        let summaries = app.runtime.summaries(ids.to_vec()).await?;
         if app.json {
-            output::hint(&resume);
+            summaries.iter().filter_map(render::next_step).for_each(|step| output::hint(&step));
         }
-        app.runtime.summaries(ids.to_vec()).await
+        Ok(summaries)
     }
 
     /// The work as it will stand once this process is gone.

@@ -8,6 +8,7 @@ mod output;
 mod progress;
 mod prompting;
 mod render;
+mod screen;
 mod terms;
 
 use std::process::ExitCode;

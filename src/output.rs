@@ -8,6 +8,8 @@ use serde::Serialize;
 use subcontract_core::{Context, Error, Result, Status};
 use subcontract_runtime::{Problem, ProblemKind, Summary};
 
+use crate::screen;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Exit(pub u8);
 
@@ -98,8 +100,10 @@ pub fn hint(text: &str) {
 }
 
 fn labelled(label: &str, style: Style, text: &str) {
+    let line = screen::wrap(&format!("{label}{}", printable(text)), screen::room(std::io::stderr(), 0), 2);
+    let (label, text) = line.split_at(label.trim_end().len());
     // With stderr gone there is nowhere to say so, and the work must go on.
-    anstream::stderr().write_all(format!("{style}{label}{style:#}{}\n", printable(text)).as_bytes()).ok();
+    anstream::stderr().write_all(format!("{style}{label}{style:#}{text}\n").as_bytes()).ok();
 }
 
 pub fn fail(failure: &Error, as_json: bool) -> Exit {
@@ -109,7 +113,7 @@ pub fn fail(failure: &Error, as_json: bool) -> Exit {
         ProblemKind::Conflict => Exit::CONFLICT,
         ProblemKind::Check | ProblemKind::System => Exit::FAILED,
     };
-    error(&failure.message);
+    error(&problem.error);
     failure.hint.iter().for_each(|text| hint(text));
     if as_json {
         json(&problem).ok();

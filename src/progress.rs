@@ -13,7 +13,7 @@ use subcontract_runtime::{Happening, Log, Runtime, Summary};
 
 use self::frame::{Frame, is_at_work};
 use crate::output::printable;
-use crate::render;
+use crate::{render, screen};
 
 const REFRESH: Duration = Duration::from_millis(120);
 const MAX_LINES: usize = 30;
@@ -60,7 +60,9 @@ impl Live {
                 watch(runtime, &tree, &mut watched).await?;
                 lines.extend(Frame::new(&tree, &watched, columns).draw(rows / ids.len(), start.elapsed()));
             }
-            canvas.set_message(render::lines(lines.iter().take(rows), |line| cut(line, columns)));
+            canvas.set_message(render::lines(lines.iter().take(rows), |line| {
+                screen::cut(&printable(line), columns)
+            }));
             // A large tree is drawn less often, so that drawing never slows the work.
             tokio::time::sleep(REFRESH.max(began.elapsed() * 10)).await;
         }
@@ -81,19 +83,8 @@ impl Drop for Hidden<'_> {
 
 /// The columns and rows to draw in. What scrolls off the screen could not be erased.
 fn size() -> (usize, usize) {
-    let size = rustix::termios::tcgetwinsize(std::io::stderr())
-        .ok()
-        .filter(|size| size.ws_col > 1 && size.ws_row > 2);
-    let (columns, rows) = size.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()));
+    let (columns, rows) = screen::size(std::io::stderr()).unwrap_or((80, 24));
     (columns, MAX_LINES.min(rows - 2))
-}
-
-fn cut(line: &str, columns: usize) -> String {
-    let line = printable(line);
-    match line.chars().nth(columns) {
-        Some(_) => String::from_iter(line.chars().take(columns - 1)) + "…",
-        None => line.into_owned(),
-    }
 }
 
 /// Reads on in the journals of the top and of the first agents at work.
@@ -130,6 +121,7 @@ impl Watched {
                         Vec::from_iter(calls.iter().map(|call| render::call(&call.tool, &call.arguments)))
                             .join("; ")
                     }
+                    Happening::Call(call) => render::call(&call.tool, &call.arguments),
                     Happening::Reply { .. } => "finishing".into(),
                     Happening::RequestFailed { error } => format!("retrying: {error}"),
                     Happening::Result { tool, .. } => format!("thinking after {tool}"),

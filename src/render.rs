@@ -125,9 +125,20 @@ pub fn print_outcome(summary: &Summary) -> Result<()> {
     Ok(())
 }
 
-fn next_step(summary: &Summary) -> Option<String> {
+pub fn next_step(summary: &Summary) -> Option<String> {
     let id = summary.id;
+    let raise = |flag: &str| {
+        format!(
+            "the next request could pass the limit; go on with a higher total: `subcontract resume {id} {flag}`"
+        )
+    };
     Some(match (summary.status, summary.reason) {
+        (_, reason) if summary.needs_new_text => {
+            let limit = if reason == Some(Reason::Time) { " --max-time TIME" } else { "" };
+            format!(
+                "no text is typed twice: see `subcontract log {id}`, then go on with `subcontract continue {id}{limit} TEXT`"
+            )
+        }
         (Status::Completed, _)
             if summary.changes.is_empty() || summary.integrated || summary.error.is_some() =>
         {
@@ -136,11 +147,9 @@ fn next_step(summary: &Summary) -> Option<String> {
         (Status::Completed, _) => {
             format!("look with `subcontract diff {id}`, land with `subcontract integrate {id}`")
         }
-        (Status::Paused, Some(Reason::Cost)) => {
-            format!("go on with `subcontract resume {id} --max-cost USD`")
-        }
+        (Status::Paused, Some(Reason::Cost)) => raise("--max-cost USD"),
         (Status::Paused, Some(limit @ (Reason::Tokens | Reason::Requests))) => {
-            format!("go on with `subcontract resume {id} --max-{limit} N`")
+            raise(&format!("--max-{limit} N"))
         }
         (Status::Paused, Some(Reason::Time)) => {
             format!("go on with `subcontract resume {id} --max-time TIME`")
@@ -148,11 +157,23 @@ fn next_step(summary: &Summary) -> Option<String> {
         (Status::Paused | Status::Interrupted | Status::Cancelled, _) => {
             format!("go on with `subcontract resume {id}`")
         }
+        (Status::Failed, Some(Reason::Script))
+            if summary.failures.is_empty() && summary.usage.requests == 0 =>
+        {
+            format!(
+                "mend the script or its --args, and run it again; `subcontract log {id}` shows how far it got"
+            )
+        }
         (Status::Failed, Some(Reason::Script)) if summary.failures.is_empty() => {
             format!("after an edit, `subcontract resume {id} --script FILE` reuses the finished calls")
         }
         (Status::Failed, _) if !summary.failures.is_empty() => {
-            format!("`subcontract resume {id}` tries the failed calls again")
+            format!("`subcontract resume {id}` tries the failed calls again, with any higher limits")
+        }
+        (Status::Failed, _) if summary.kind == Kind::Run => {
+            format!(
+                "see `subcontract log {id}`; `subcontract resume {id}` tries again, and takes an edited --script"
+            )
         }
         (Status::Failed, _) => format!(
             "see `subcontract log {id}`; `subcontract resume {id}` tries again, and `continue` gives it new words"

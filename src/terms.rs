@@ -1,11 +1,11 @@
 //! TERMS and LIMITS as flags, and the files and prompts that they name.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
-use subcontract_config::read_text;
+use subcontract_config::{read_json, read_text};
 use subcontract_core::{Approvals, Context, Effort, Error, Flow, Limits, Money, Result};
 pub use subcontract_runtime::parse_duration as duration;
 use subcontract_runtime::{Brief, MAX_CONTEXT_BYTES, MAX_PROMPT_BYTES, MAX_SCHEMA_BYTES, Terms};
@@ -173,7 +173,7 @@ impl TermFlags {
             lock: self.lock,
             check: self.check,
             integrate: self.integrate,
-            schema: self.schema.map(|path| json_file(&path, MAX_SCHEMA_BYTES)).transpose()?,
+            schema: self.schema.map(|path| read_json(&path, MAX_SCHEMA_BYTES as u64)).transpose()?,
             context: self.context.into_iter().collect(),
             context_files: self.context_file.iter().map(context_file).collect::<Result<_>>()?,
             tags: self.tag,
@@ -193,22 +193,17 @@ impl BriefFlags {
     }
 }
 
-/// What stdin holds past the longest prompt is not read, and the runtime then refuses it.
+/// What stdin holds past the longest prompt, in UTF-16, is not read, and the runtime then refuses it.
 pub fn text_or_stdin(text: String) -> Result<String> {
     if text != "-" {
         return Ok(text);
     }
     let mut bytes = Vec::new();
     std::io::stdin()
-        .take(MAX_PROMPT_BYTES as u64 + 4)
+        .take(2 * MAX_PROMPT_BYTES as u64 + 4)
         .read_to_end(&mut bytes)
         .or_usage(|| "cannot read stdin")?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-pub fn json_file(path: &Path, limit: usize) -> Result<Value> {
-    serde_json::from_str(&read_text(path, limit as u64)?)
-        .or_usage(|| format!("{} is not JSON", path.display()))
 }
 
 fn whole<T: std::str::FromStr>(text: &str) -> Result<T> {

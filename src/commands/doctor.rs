@@ -3,6 +3,7 @@ use subcontract_runtime::Diagnosis;
 
 use crate::app::Common;
 use crate::output::{self, Exit};
+use crate::screen;
 
 /// Check this machine: the store, git, the sandbox and the model
 #[derive(clap::Args)]
@@ -30,5 +31,5 @@ fn describe(found: &Diagnosis) -> String {
     ];
     lines.extend(found.sandbox.passed_over.iter().map(|reason| format!("Not used: {reason}.")));
     lines.extend(found.problems.iter().map(|problem| format!("\nproblem: {problem}")));
-    lines.join("\n")
+    screen::wrap(&lines.join("\n"), screen::room(std::io::stdout(), 0), 2)
 }

@@ -3,7 +3,7 @@ use subcontract_runtime::{Listing, Summary};
 
 use crate::app::App;
 use crate::output::{self, Exit};
-use crate::render;
+use crate::{render, screen};
 
 /// List this project's recent roots, newest first
 #[derive(clap::Args)]
@@ -42,11 +42,12 @@ impl List {
             output::note("There is nothing to list.");
             return Ok(Exit::DONE);
         }
-        app.print(&found, |found| table(found))
+        app.print(&found, |found| table(found, 0))
     }
 }
 
-pub fn table(agents: &[Summary]) -> String {
+/// On a terminal, the tasks are cut to what fits after `indent`.
+pub fn table(agents: &[Summary], indent: usize) -> String {
     let row = |agent: &Summary| {
         let has_work = agent.status.is_at_rest() && !agent.changes.is_empty() && !agent.integrated;
         let status = render::status(agent) + if has_work { ", not integrated" } else { "" };
@@ -58,5 +59,7 @@ pub fn table(agents: &[Summary]) -> String {
             render::brief(&agent.title, 32),
         ]
     };
-    render::table(["ID", "STATUS", "ROLE", "COST", "TASK"], agents.iter().map(row))
+    let table = render::table(["ID", "STATUS", "ROLE", "COST", "TASK"], agents.iter().map(row));
+    let room = screen::room(std::io::stdout(), indent);
+    render::lines(table.lines(), |line| screen::cut(line, room))
 }

@@ -6,8 +6,10 @@ use subcontract_runtime::{Details, LimitsSummary, Summary, UsageSummary};
 use crate::app::App;
 use crate::output::Exit;
 use crate::render::{self, count, number};
+use crate::screen;
 
 const MAX_CHILDREN: usize = 100;
+const LABEL_WIDTH: usize = 12;
 
 /// Show the status, contract, usage, children and changes of an agent or a run
 #[derive(clap::Args)]
@@ -39,9 +41,17 @@ struct Sheet(String);
 
 impl Sheet {
     fn field(&mut self, label: &str, value: impl Display) {
-        let value = value.to_string();
+        self.verbatim(
+            label,
+            &screen::wrap(&value.to_string(), screen::room(std::io::stdout(), LABEL_WIDTH), 0),
+        );
+    }
+
+    /// For what may be copied, such as a path or a command.
+    fn verbatim(&mut self, label: &str, value: &str) {
         if !value.is_empty() {
-            self.0 += &format!("{label:<12}{}\n", value.trim_end().replace('\n', &format!("\n{:12}", "")));
+            let value = value.trim_end().replace('\n', &format!("\n{:LABEL_WIDTH$}", ""));
+            self.0 += &format!("{label:<LABEL_WIDTH$}{value}\n");
         }
     }
 
@@ -57,9 +67,9 @@ fn describe(details: &Details, children: &[Summary]) -> String {
     sheet.field("status", render::status(summary));
     sheet.list("error", &summary.error);
     sheet.list("waiting on", summary.waiting_on);
-    sheet.list("to watch", &details.attach);
+    sheet.verbatim("to watch", details.attach.as_deref().unwrap_or_default());
     sheet.field("started", &summary.created_at);
-    sheet.field("project", details.project.display());
+    sheet.verbatim("project", &details.project.to_string_lossy());
     sheet.list("session", &summary.session);
     sheet.list("key", &summary.key);
     sheet.list("owner", &summary.owner);
@@ -88,7 +98,7 @@ fn describe(details: &Details, children: &[Summary]) -> String {
     }
     sheet.field("phases", phases(details));
     if !children.is_empty() {
-        sheet.field("children", super::list::table(children));
+        sheet.field("children", super::list::table(children, LABEL_WIDTH));
         let more = details.children.len() - children.len();
         sheet.list(
             "",
@@ -99,7 +109,7 @@ fn describe(details: &Details, children: &[Summary]) -> String {
     sheet.list(if summary.integrated { "integrated" } else { "changes" }, &summary.changes);
     sheet.list("apart", &summary.apart);
     sheet.list("kept", &summary.kept);
-    sheet.list("kept in", details.kept_folder.as_ref().map(|folder| folder.display()));
+    sheet.verbatim("kept in", &details.kept_folder.clone().unwrap_or_default().to_string_lossy());
     sheet.field("failures", render::failures(&summary.failures).join("\n"));
     sheet.field("warnings", summary.warnings.join("\n"));
     // The summary has them only once the run is at rest.
@@ -127,7 +137,7 @@ fn describe_contract(
         "loosened",
         flags.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.to_string()).chain(paths),
     );
-    sheet.list("check", &contract.check);
+    sheet.verbatim("check", contract.check.as_deref().unwrap_or_default());
     sheet.list("lock", &contract.lock);
     sheet.list("council", &contract.council);
     sheet.list("tags", tags);

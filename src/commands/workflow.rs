@@ -1,14 +1,15 @@
 use std::path::Path;
 
 use serde_json::Value;
+use subcontract_config::read_json;
 use subcontract_core::{Context, Result, Status};
 use subcontract_runtime::{MAX_ARGS_BYTES, Plan, SavedWorkflow, WORKFLOW_DECLARATIONS};
 
 use crate::app::App;
 use crate::foreground::Detach;
 use crate::output::{self, Exit};
-use crate::render;
-use crate::terms::{TermFlags, json_file};
+use crate::terms::TermFlags;
+use crate::{render, screen};
 
 /// Run scripts that call agents
 #[derive(clap::Subcommand)]
@@ -71,7 +72,7 @@ impl Run {
 
 fn args(text: &str) -> Result<Value> {
     match text.strip_prefix('@') {
-        Some(path) => json_file(Path::new(path), MAX_ARGS_BYTES),
+        Some(path) => read_json(Path::new(path), MAX_ARGS_BYTES as u64),
         None => serde_json::from_str(text)
             .or_usage(|| "--args is not JSON")
             .map_err(|error| error.hint(r#"give '{"name": "value"}', '"some text"' or @FILE"#)),
@@ -80,7 +81,13 @@ fn args(text: &str) -> Result<Value> {
 
 fn describe(saved: &SavedWorkflow) -> String {
     let about = saved.error.as_ref().or(saved.description.as_ref()).map_or("", String::as_str);
-    format!("{} ({})\n    {}", saved.name, saved.source, render::brief(about, 300))
+    let about = format!("    {}", render::brief(about, 300));
+    format!(
+        "{} ({})\n{}",
+        saved.name,
+        saved.source,
+        screen::wrap(&about, screen::room(std::io::stdout(), 0), 0)
+    )
 }
 
 fn print_plan(app: &App, plan: &Plan) -> Result<Exit> {

@@ -15,7 +15,9 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let too_large = || {
         Error::usage(format!("{} is larger than the limit of {limit} bytes", name())).hint("make it smaller")
     };
-    let file = File::open(path).or_usage(cannot_read)?;
+    let file = File::open(path)
+        .or_usage(cannot_read)
+        .map_err(|error| error.hint("check the path, and that you may read it"))?;
     let size = file.metadata().or_usage(cannot_read)?.len();
     if size > limit {
         return Err(too_large());
@@ -34,6 +36,11 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
 
+/// A JSON file, which may hold comments and trailing commas.
+pub fn read_json(path: &Path, limit: u64) -> Result<serde_json::Value> {
+    parse_json(path, read_text(path, limit)?).map(|(value, _)| value)
+}
+
 /// JSON that may hold comments, and its text with those blanked. An error repeats no value, which could be a key.
 pub(crate) fn parse_json<T: DeserializeOwned>(path: &Path, mut text: String) -> Result<(T, String)> {
     json_strip_comments::strip(&mut text).map_err(|error| Flaw::new(1, error.to_string()).in_file(path))?;
@@ -42,7 +49,10 @@ pub(crate) fn parse_json<T: DeserializeOwned>(path: &Path, mut text: String) -> 
         Err(error) if error.is_data() => {
             Err(Flaw::new(error.line(), "this value has the wrong type").in_file(path))
         }
-        Err(error) => Err(Flaw::new(error.line(), format!("this is not valid JSON: {error}")).in_file(path)),
+        Err(error) => {
+            Err(Flaw::in_syntax(&text, error.line(), format!("this is not valid JSON: {error}"))
+                .in_file(path))
+        }
     }
 }
 
@@ -64,11 +74,21 @@ impl Flaw {
     /// Leaves out the library's excerpt of the line, which could hold a key.
     pub fn from_toml(text: &str, error: &toml::de::Error) -> Self {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
-        let mut message = error.message().replace("expected f64", "expected a number, without quotes");
-        if text.lines().nth(line - 1).is_some_and(|line| line.contains('\u{a0}')) {
-            message.push_str("; this line holds a no-break space, so retype its spaces");
-        }
-        Self::new(line, message)
+        Self::in_syntax(
+            text,
+            line,
+            error.message().replace("expected f64", "expected a number, without quotes"),
+        )
+    }
+
+    /// Names what came along when the text was copied from a page or a chat.
+    fn in_syntax(text: &str, line: usize, message: String) -> Self {
+        let cause = match text.lines().nth(line.saturating_sub(1)).unwrap_or_default() {
+            words if words.starts_with("```") => "; this line is a Markdown fence, so remove it",
+            words if words.contains('\u{a0}') => "; this line holds a no-break space, so retype its spaces",
+            _ => "",
+        };
+        Self::new(line, message + cause)
     }
 
     pub fn in_file(self, path: &Path) -> Error {

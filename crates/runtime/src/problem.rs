@@ -1,7 +1,10 @@
 //! An error, as every interface shows it in JSON.
 
 use serde::Serialize;
-use subcontract_core::{Error, ErrorKind};
+use subcontract_core::{Error, ErrorKind, text};
+
+/// A message may repeat the input that it refuses, or a check's output.
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Problem {
@@ -33,6 +36,10 @@ impl From<&Error> for Problem {
             ErrorKind::Check => ProblemKind::Check,
             ErrorKind::Store | ErrorKind::System => ProblemKind::System,
         };
-        Self { error: error.message.clone(), error_kind, hint: error.hint.clone() }
+        Self {
+            error: text::clip(&error.message, MAX_MESSAGE_BYTES).into_owned(),
+            error_kind,
+            hint: error.hint.clone(),
+        }
     }
 }

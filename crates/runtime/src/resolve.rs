@@ -8,14 +8,18 @@ use subcontract_config::{ModelWish, Role, parse_tools};
 use subcontract_core::{
     Approvals, Authority, Context, Contract, Error, Model, Result, Scope, Team, Tool, ToolSet, text,
 };
+use subcontract_tools::bash::COMMAND_LIMIT;
 
 pub(crate) use self::outside::{RunTools, asked as asked_outside};
 use crate::caller::checked_name;
 use crate::catalog::Catalog;
+use crate::terms::check_nesting;
 use crate::{Terms, contexts, executor_terms, prompt, schema};
 
 pub const MAX_CONTEXT_BYTES: usize = 64 << 10;
 const MAX_TAGS: usize = 64;
+const MAX_GLOBS: usize = 1000;
+const MAX_SCOPE_BYTES: usize = 64 << 10;
 const TASK_FOLDER_KEY: &str = "task_dir";
 
 pub(crate) const WRITING: [Tool; 3] = [Tool::Edit, Tool::Write, Tool::Integrate];
@@ -144,8 +148,14 @@ pub(crate) async fn resolve(catalog: &Catalog, terms: &Terms, lineage: Lineage<'
     if contract.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
         return Err(Error::usage("the check is empty").hint("give a command, such as `cargo test`"));
     }
+    if contract.check.as_ref().is_some_and(|check| check.len() > COMMAND_LIMIT) {
+        return Err(Error::usage(format!("the check is longer than {COMMAND_LIMIT} bytes"))
+            .hint("put it into a script in the project"));
+    }
+    // A contract holds no limits, so a fork that keeps its role looks that one up.
+    let max_steps = role.or_else(|| catalog.roles.find(&contract.role).ok()).and_then(|role| role.max_steps);
     let digest = text::digest(serde_json::to_vec(&contract).or_usage(|| "the terms cannot be stored")?);
-    Ok(Resolved { contract, digest, warnings, max_steps: role.and_then(|role| role.max_steps) })
+    Ok(Resolved { contract, digest, warnings, max_steps })
 }
 
 pub(crate) fn authority(
@@ -162,6 +172,7 @@ pub(crate) fn authority(
                 .join(path)
                 .canonicalize()
                 .or_usage(|| format!("cannot allow {}", path.display()))
+                .map_err(|error| error.hint("name a path that exists, such as the folder above it"))
         };
         paths.iter().map(resolved).collect()
     };
@@ -194,6 +205,10 @@ pub(crate) fn authority(
     };
     authority.read_only |= terms.read_only || role.is_some_and(|role| role.read_only);
     for globs in [&terms.outer_scope, &terms.scope] {
+        if globs.len() > MAX_GLOBS || globs.iter().map(String::len).sum::<usize>() > MAX_SCOPE_BYTES {
+            let limits = format!("a scope has at most {MAX_GLOBS} globs, and {} KiB", MAX_SCOPE_BYTES >> 10);
+            return Err(Error::usage(limits).hint("name folders, or use `*`"));
+        }
         authority.scope = authority.scope.narrowed(&Vec::from_iter(globs.iter().map(from_root)))?;
     }
     if role.is_some_and(|role| role.keeps_to_task_folder) {
@@ -317,6 +332,7 @@ fn team(terms: &Terms, lineage: Lineage) -> Result<Team> {
     for tag in &terms.tags {
         team.tags.insert(checked_name("tag", tag)?);
     }
+    terms.context.values().try_for_each(|value| check_nesting("a context value", value))?;
     team.context.extend(terms.context.clone());
     team.context_files.extend(terms.context_files.clone());
     let values = team.context.iter().map(|(key, value)| key.len() + value.to_string().len());

@@ -1,21 +1,62 @@
 //! A contract's output schema, as the `report` tool's arguments.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
-use subcontract_core::{Context, Error, Result, text};
+use subcontract_core::{Error, Result, text};
+
+use crate::terms::check_nesting;
 
 pub const MAX_SCHEMA_BYTES: usize = 256 << 10;
+const MAX_EXPANSION: usize = 200_000;
 const MAX_CANDIDATES: usize = 100_000;
 const MAX_ERRORS: usize = 10;
 
 pub fn check(schema: &Value) -> Result<()> {
+    check_nesting("the schema", schema)?;
     if schema.to_string().len() > MAX_SCHEMA_BYTES {
-        return Err(Error::usage(format!("the schema is larger than {} KiB", MAX_SCHEMA_BYTES >> 10)));
+        return Err(Error::usage(format!("the schema is larger than {} KiB", MAX_SCHEMA_BYTES >> 10))
+            .hint("put repeated parts under `$defs`"));
     }
+    check_expansion(schema)?;
     validator(schema).map(drop)
 }
 
+/// References that each apply the next one twice make a small schema take for ever on one value.
+fn check_expansion(schema: &Value) -> Result<()> {
+    let target = |part: &Value| schema.pointer(part["$ref"].as_str()?.strip_prefix('#')?);
+    let (mut parts, mut known, mut applied) = (vec![schema], HashSet::new(), Vec::new());
+    while let Some(part) = parts.pop() {
+        applied.extend(target(part).filter(|_| known.insert(part["$ref"].as_str())));
+        parts.extend(part.as_object().into_iter().flat_map(|fields| fields.values()));
+        parts.extend(part.as_array().into_iter().flatten());
+    }
+    let mut seen = 0;
+    while let Some(part) = applied.get(seen).copied() {
+        seen += 1;
+        applied.extend(target(part));
+        applied.extend(["not", "if", "then", "else"].iter().filter_map(|key| part.get(key)));
+        applied.extend(["allOf", "anyOf", "oneOf"].iter().filter_map(|key| part[key].as_array()).flatten());
+        if applied.len() > MAX_EXPANSION {
+            return Err(Error::usage(format!(
+                "the schema's references expand to more than {MAX_EXPANSION} parts"
+            ))
+            .hint("look for a `$ref` that leads back to itself, or into layers of `allOf` and `anyOf`"));
+        }
+    }
+    Ok(())
+}
+
 fn validator(schema: &Value) -> Result<jsonschema::Validator> {
-    jsonschema::validator_for(schema).or_usage(|| "the schema is not a valid JSON Schema")
+    jsonschema::validator_for(schema).map_err(|error| {
+        let path = error.instance_path().to_string();
+        let place = if path.is_empty() { "its root" } else { &path };
+        let hint = match path.ends_with("/type") {
+            true => "a type is object, array, string, number, integer, boolean or null",
+            false => "mend it there; `$ref` may point only within the schema",
+        };
+        Error::usage(format!("the schema is not a valid JSON Schema, at {place}: {error}")).hint(hint)
+    })
 }
 
 /// Providers take only a plain object at the root, so anything else becomes its `value`.
@@ -73,6 +114,7 @@ pub fn output_in(schema: &Value, message: &str) -> Result<Value, String> {
 }
 
 fn validated(schema: &Value, output: Value) -> Result<Value, String> {
+    check_nesting("the result", &output).map_err(|error| error.to_string())?;
     let validator = validator(schema).map_err(|error| error.message)?;
     let describe = |error: jsonschema::ValidationError| {
         let path = error.instance_path().to_string();

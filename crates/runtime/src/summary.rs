@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use subcontract_core::{Error, Id, Kind, Reason, Result, Status, Usage};
-use subcontract_store::{Agent, Filter, Spend, Timestamp, Tx};
+use subcontract_store::{Agent, Filter, Remains, Spend, Timestamp, Tx};
 
 use crate::caller::Access;
 use crate::control::UNSETTLED;
@@ -49,6 +49,10 @@ pub struct Summary {
     pub integrated: bool,
     /// Of the whole subtree.
     pub usage: UsageSummary,
+    /// It is a terminal program that stopped early, so `continue` takes it further and `resume` may not.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub needs_new_text: bool,
 }
 
 /// `None` is unknown, which is not zero.
@@ -114,8 +118,17 @@ impl Runtime {
             (_, Some(item)) if crate::inbox::only_waits(&agent) => {
                 (Status::Waiting, Some(item.kind.reason()))
             }
+            // It has given up its slot and wants no other: it is stopping its children, or putting its files away.
+            (Status::Queued, _) if agent.halt.is_some() => (Status::Running, None),
             (status, _) => (status, agent.reason),
         };
+        // Only an executor has this model, which spares the others the reading of their contracts.
+        let needs_new_text = status.is_at_rest()
+            && status != Status::Completed
+            && agent.kind == Kind::Agent
+            && agent.remains == Remains::Whole
+            && agent.model.ends_with("/default")
+            && tx.contract(&agent.contract)?.executor.is_some_and(|executor| executor.is_terminal());
         let Agent { identity, mut standing, .. } = agent;
         if !status.is_at_rest() && identity.kind != Kind::Context {
             (standing.error, standing.report, standing.output) = (None, None, None);
@@ -155,6 +168,7 @@ impl Runtime {
             kept: standing.work.kept,
             apart: standing.work.apart,
             usage,
+            needs_new_text,
         })
     }
 
@@ -178,7 +192,10 @@ impl Runtime {
 
     /// The agent or run that the caller started with this key.
     pub async fn id_of_key(&self, caller: &Caller, key: &str) -> Result<Id> {
-        let unknown = || Error::usage(format!("no agent of this project and session has the key `{key}`"));
+        let unknown = || {
+            Error::usage(format!("no agent of this project and session has the key `{key}`"))
+                .hint("nothing was started with it here: start the work, or give the --session that did")
+        };
         Ok(self.agent_with_key(caller, key).await?.ok_or_else(unknown)?.id)
     }
 

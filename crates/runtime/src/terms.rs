@@ -10,6 +10,8 @@ use subcontract_core::{Approvals, Effort, Error, Flow, Limits, Result, text};
 /// A longer prompt is refused.
 pub const MAX_PROMPT_BYTES: usize = 4 << 20;
 const MAX_KEY_BYTES: usize = 512;
+/// The store reads JSON of up to 127 levels, and puts some of its own around a value.
+const MAX_NESTING: usize = 100;
 const TITLE_BYTES: usize = 120;
 
 /// Whatever is left out comes from the role, the parent or the configuration.
@@ -107,7 +109,8 @@ impl Brief {
         check_prompt(&self.prompt)?;
         check_limits(&self.limits)?;
         if self.key.as_ref().is_some_and(|key| key.trim().is_empty() || key.len() > MAX_KEY_BYTES) {
-            return Err(Error::usage(format!("a key must have 1 to {MAX_KEY_BYTES} bytes")));
+            return Err(Error::usage(format!("a key must have 1 to {MAX_KEY_BYTES} bytes"))
+                .hint("if the key comes from a variable, see that it is set"));
         }
         self.owner.as_deref().map(checked_owner).transpose().map(drop)
     }
@@ -150,6 +153,20 @@ pub(crate) fn check_prompt(prompt: &str) -> Result<()> {
             .hint("put the material into a file in the project, and name the file in the prompt"));
     }
     Ok(())
+}
+
+/// For any JSON from outside that will be stored.
+pub(crate) fn check_nesting(what: &str, value: &Value) -> Result<()> {
+    fn fits(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+            Value::Object(fields) => levels > 0 && fields.values().all(|field| fits(field, levels - 1)),
+            _ => true,
+        }
+    }
+    let too_deep =
+        || Error::usage(format!("{what} is nested more than {MAX_NESTING} levels deep")).hint("flatten it");
+    fits(value, MAX_NESTING).then_some(()).ok_or_else(too_deep)
 }
 
 pub(crate) fn check_limits(limits: &Limits) -> Result<()> {

@@ -265,10 +265,13 @@ pub(crate) fn program_of(records: &[subcontract_store::Record]) -> Result<Progra
 fn program(script: &Script, workflow: Workflow, brief: Brief) -> Result<(Brief, Program)> {
     let Terms { schema, flow, council, role, .. } = &brief.terms;
     if schema.is_some() || flow.is_some() || council.is_some() {
-        return Err(Error::usage("--schema, --flow and --council are terms of one agent, and not of a run"));
+        return Err(Error::usage("--schema, --flow and --council are terms of one agent, and not of a run")
+            .hint("leave them out; a script gives each call its `schema`"));
     }
+    workflow.args.iter().try_for_each(|args| crate::terms::check_nesting("the JSON of the args", args))?;
     if workflow.args.as_ref().is_some_and(|args| args.to_string().len() > MAX_ARGS_BYTES) {
-        return Err(Error::usage(format!("the args are larger than {} MiB", MAX_ARGS_BYTES >> 20)));
+        return Err(Error::usage(format!("the args are larger than {} MiB", MAX_ARGS_BYTES >> 20))
+            .hint("put the material into files in the project, and pass their names"));
     }
     let program = Program {
         file: script.file().into(),

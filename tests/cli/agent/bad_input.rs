@@ -34,7 +34,9 @@ fn a_bad_command_line_names_its_fault_and_starts_nothing() {
         assert_eq!(cli.run(*arguments).exits(2).stderr_has(words).stdout, "");
         cli.run([*arguments, &["--json"]].concat()).exits(2).json_has("/error_kind", "usage");
     }
-    cli.command(["run", "-"]).stdin("x".repeat(5 << 20)).run().exits(2).stderr_has("4 MiB");
+    for long in [b"x".repeat(5 << 20), [&b"\xff\xfe"[..], &b"x\0".repeat(5 << 20)].concat()] {
+        cli.command(["run", "-"]).stdin(long).run().exits(2).stderr_has("4 MiB");
+    }
     assert_eq!((model.request_count(), newest(&cli)), (0, Value::Null));
 }
 

@@ -61,7 +61,9 @@ fn a_bad_schema_is_refused_before_any_request() {
     let remote = json!({"$ref": model.url()}).to_string();
     for (schema, words) in [
         ("{\n\"type\": }", "line 2"),
-        ("", "not JSON"),
+        ("", "not valid JSON"),
+        ("```json\n{}\n```", "Markdown fence"),
+        (r#"{"properties": {"a": {"type": "String"}}}"#, "at /properties/a/type"),
         ("[]", "not a valid JSON Schema"),
         (r#"{"type": "wordy"}"#, "not a valid JSON Schema"),
         (r#"{"pattern": "("}"#, "not a valid JSON Schema"),

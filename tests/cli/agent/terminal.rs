@@ -48,3 +48,21 @@ fn without_a_terminal_there_is_no_progress_and_no_colour() {
     let model = ScriptedModel::steps([read("README.md"), Answer::error(400, "Bad.")]);
     cli(&model).variable("TERM", "xterm").run(["run", "Go"]).exits(1).lacks("\u{1b}").lacks("step 1");
 }
+
+#[test]
+fn messages_and_lists_fit_eighty_columns_with_their_commands_whole() {
+    let model = ScriptedModel::steps([Answer::error(400, "The model is out of order today. ".repeat(4))]);
+    let cli = cli(&model);
+    let id = cli.run(["run", "--json", &"Find out why the build is slow. ".repeat(3)]).exits(1).id();
+    for command in [format!("wait {id}"), format!("show {id}"), "list".into(), "workflow list".into()] {
+        let Some(running) = on_terminal(&cli, &command) else { return };
+        let shown = anstream::adapter::strip_str(&running.wait().stdout).to_string();
+        // A path is never broken, and progress ends its lines with no line feed.
+        let mut lines = shown.split(['\r', '\n']).filter(|line| !line.starts_with("project"));
+        assert!(
+            lines.all(|line| line.chars().count() <= 80 && line.matches('`').count() % 2 == 0),
+            "{shown}"
+        );
+        assert!(shown.contains(if command.starts_with("workflow") { "code-review" } else { &id }), "{shown}");
+    }
+}

@@ -134,3 +134,16 @@ fn a_fork_of_an_agent_that_is_in_a_call_leaves_that_step_out() {
     cli.run(["fork", "--json", &id, "More"]).success().json_has("/changes", json!(["a.txt"]));
     assert_eq!(model.last_request().calls.len(), 1);
 }
+
+#[test]
+fn a_fork_has_the_step_limit_of_the_role_that_it_keeps() {
+    let model = ScriptedModel::steps([done()]);
+    let cli = cli(&model);
+    cli.project
+        .write(".subcontract/agents/brief.md", "---\ndescription: Brief\nmax_steps: 7\n---\nBe brief.");
+    let id = cli.run(["run", "--json", "--role", "brief", "Go"]).success().id();
+    for (flags, steps) in [(&[][..], 7), (&["--max-steps", "9"], 9), (&["--role", "general"], 200)] {
+        let fork = cli.run([&["fork", "--json", &id, "Again"], flags].concat()).success().id();
+        assert_eq!(show(&cli, &fork)["limits"]["max_steps"], steps);
+    }
+}

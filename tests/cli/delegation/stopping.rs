@@ -192,3 +192,39 @@ fn resume_takes_up_an_interrupted_tree_once_however_its_parts_lie() {
     assert_eq!(resumed.as_array().unwrap().len(), 1);
     assert_eq!(show(&cli, &id_of(&cli, "Leaf"))["status"], "completed");
 }
+
+#[test]
+fn a_root_that_waits_for_its_child_to_pause_does_not_show_as_queued() {
+    let gate = Gate::new();
+    let model = cast([("Root", vec![task("Child"), done()]), ("Child", vec![look().held_midway(&gate)])]);
+    let cli = cli(&model);
+    let id = spawn(&cli, "", "Root");
+    gate.wait_for(1);
+    until_shown(&cli, &id, "status", "waiting");
+    let pausing = cli.start(["pause", &id]);
+    until_shown(&cli, &id, "status", "running");
+    gate.open();
+    pausing.wait().success();
+    assert_eq!(statuses(&cli), ["paused"; 2]);
+}
+
+#[test]
+fn gc_frees_an_ended_tree_but_for_its_paused_child_which_can_still_go_on() {
+    let model = ScriptedModel::new(|request| match request.mentions("your parent's task") {
+        true => request.by_step([look(), Answer::call("read", json!({"path": "a.txt"})), done()]),
+        false => request.by_step([
+            write("a.txt", "the root's\n"),
+            task_with("Child", json!({"max_steps": 1})),
+            write("b.txt", "later\n"),
+            done(),
+        ]),
+    });
+    let cli = cli(&model);
+    let root = cli.run(["run", "--json", "--integrate", "Root"]).success().id();
+    let child = id_of(&cli, "Child");
+    cli.run(["gc", "--json"]).success().json_has("/paused", json!([child]));
+    cli.run(["diff", &root]).exits(4).stderr_has("freed");
+    cli.run(["resume", &child, "--max-steps", "5"]).success();
+    assert_has(&model.last_request().results[1].text, "the root's");
+    cli.run(["gc", "--json"]).success().json_has("/paused", json!([]));
+}

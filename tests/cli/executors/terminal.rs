@@ -305,3 +305,14 @@ fn output_that_looks_like_a_prompt_does_not_end_a_turn() {
         assert_eq!(changed_file(&cli, run(&cli, text), "f"), "built\n", "{command}");
     }
 }
+
+#[test]
+fn a_program_that_stopped_early_is_said_to_go_on_by_continue() {
+    let Some(cli) = terminal(BASH) else { return };
+    let (id, _) = begin(&cli, ENDLESS);
+    cli.run(["pause", &id]).success();
+    let advice = format!("`subcontract continue {id} TEXT`");
+    cli.run(["wait", &id]).exits(3).stderr_has(&advice).lacks("subcontract resume");
+    cli.run(["resume", &id]).exits(1).stderr_has(&advice).lacks("subcontract resume");
+    cli.run(["continue", &id, "cat begun"]).success().stdout_has("once");
+}

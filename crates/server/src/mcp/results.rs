@@ -110,6 +110,9 @@ impl Seen {
                 )
             }
             (Some(_), ..) => "`answer` the item in waiting_on, then `wait`".into(),
+            _ if self.summary.needs_new_text => {
+                "no text is typed twice: see `log`, then give `task` new text with `continue_from`".into()
+            }
             (_, Status::Completed, _) if changes.is_empty() || *integrated => return None,
             (_, Status::Completed, _) => {
                 "its changes are not in the user's files: `diff`, then `integrate` or `discard`".into()
