@@ -1,7 +1,10 @@
 //! What the repository says of itself.
 
+mod examples;
 mod layers;
+mod limits;
 mod reference;
+mod saved_files;
 mod stored;
 
 use std::path::{Path, PathBuf};
