@@ -10,6 +10,7 @@ mod mcp_client;
 mod mcp_server;
 mod project;
 mod real_hosts;
+mod shorthand;
 mod teams;
 mod workflows;
 mod workspaces;
