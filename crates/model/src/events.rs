@@ -10,6 +10,8 @@ pub(crate) struct Events {
     start: usize,
     /// No line ends before this.
     searched: usize,
+    /// The last line ended in a CR, so an LF that follows at once ends no further one.
+    is_after_return: bool,
     data: Vec<u8>,
 }
 
@@ -23,7 +25,7 @@ impl Events {
 
     /// Ends whatever line and event are open.
     pub(crate) fn close(&mut self) {
-        self.push(b"\n\n");
+        self.push(b"\r\r");
     }
 
     /// The bytes of the event that is not whole yet.
@@ -36,10 +38,14 @@ impl Iterator for Events {
     type Item = String;
 
     fn next(&mut self) -> Option<String> {
-        while let Some(found) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
+        while let Some(found) = memchr::memchr2(b'\n', b'\r', &self.buffer[self.searched..]) {
             let line = &self.buffer[self.start..self.searched + found];
             self.start = self.searched + found + 1;
             self.searched = self.start;
+            let is_return = self.buffer[self.start - 1] == b'\r';
+            if std::mem::replace(&mut self.is_after_return, is_return) && !is_return && line.is_empty() {
+                continue;
+            }
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
             if let Some(data) = line.strip_prefix(b"data:") {
                 self.data.extend_from_slice(data);

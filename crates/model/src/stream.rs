@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::Response;
 use serde_json::Value;
-use subcontract_core::{Failure, FailureClass, Usage};
+use subcontract_core::{Failure, FailureClass, Money, Usage};
 use tokio::time::{Instant, timeout};
 
 use crate::client::ERROR_BYTES;
@@ -22,6 +22,9 @@ const NO_PROGRESS_LIMIT: u32 = 4;
 const WHOLE_LIMIT: u32 = 24;
 /// A connection can be used again only if its body was read to the end.
 const DRAIN_TIME: Duration = Duration::from_millis(100);
+/// Far above any one request, and far below what would overflow the ledger's sums.
+const MOST_TOKENS: u64 = 1 << 31;
+const MOST_USD: f64 = 1e6;
 
 /// How a stream stopped short.
 enum Break {
@@ -51,7 +54,7 @@ pub(crate) async fn read(
     let mut reading =
         Reading { reader, on_first_event: Some(on_first_event), opening: Vec::new(), progress: None };
     let ended = reading.run(&mut response, history.model().endpoint.idle_timeout).await;
-    let mut usage = reading.reader.usage();
+    let mut usage = believable(reading.reader.usage());
     // No prompt is empty: a server that says so does not count.
     if usage.input == Some(0) {
         usage = Usage { cost: usage.cost, ..Usage::default() };
@@ -73,6 +76,14 @@ pub(crate) async fn read(
         (usage.output, usage.cost) = (None, None);
     }
     Attempt { outcome: reply.ok_or(failure), usage, billed: true }
+}
+
+/// A figure that cannot be true, such as -1 sent without its sign, counts as unreported.
+fn believable(usage: Usage) -> Usage {
+    let [input, cached, cache_write, output] = [usage.input, usage.cached, usage.cache_write, usage.output]
+        .map(|tokens| tokens.filter(|tokens| *tokens < MOST_TOKENS));
+    let cost = usage.cost.filter(|cost| *cost < Money::from_usd(MOST_USD));
+    Usage { input, cached, cache_write, output, cost, ..usage }
 }
 
 impl<F: FnOnce()> Reading<F> {

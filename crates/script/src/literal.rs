@@ -107,7 +107,8 @@ impl<'a> Reader<'a> {
                 Some('$') if quote == '`' && characters.as_str().starts_with('{') => {
                     return Err(self.expected("a string without `${}`"));
                 }
-                Some('\r') => continue,
+                Some('\r') if characters.as_str().starts_with('\n') => continue,
+                Some('\r') if quote == '`' => '\n',
                 Some('\\') => match characters.next() {
                     Some(marker @ ('u' | 'x')) => {
                         let code = hexadecimal(&mut characters, marker)
@@ -124,7 +125,7 @@ impl<'a> Reader<'a> {
                         characters.next();
                         continue;
                     }
-                    Some('\n') | None => continue,
+                    Some('\n' | '\r' | '\u{2028}' | '\u{2029}') | None => continue,
                     Some(other) => escaped(other),
                 },
                 Some(next) if next != '\n' || quote == '`' => next,

@@ -8,16 +8,19 @@ pub const TEXT: &str = "placeholder";
 const FULL_DEPTH: usize = 8;
 const MAX_DEPTH: usize = 40;
 const MAX_VALUES: usize = 10_000;
+/// Of the keywords that are copied and the strings that are made, either of which a list multiplies.
+const MAX_BYTES: usize = 8 << 20;
 
 /// Booleans are true and lists have an item, so that a script goes on to its later calls.
 /// `pattern`, `not` and conditions are not followed.
 pub fn placeholder(schema: &Value) -> Value {
-    Maker { root: schema, left: MAX_VALUES }.value(schema, 0, 0)
+    Maker { root: schema, left: MAX_VALUES, bytes: 0 }.value(schema, 0, 0)
 }
 
 struct Maker<'a> {
     root: &'a Value,
     left: usize,
+    bytes: usize,
 }
 
 type Keywords = Map<String, Value>;
@@ -27,6 +30,8 @@ impl Maker<'_> {
     fn value(&mut self, schema: &Value, depth: usize, variant: usize) -> Value {
         let mut keywords = Keywords::new();
         self.gather(schema, depth, &mut keywords);
+        // A schema such as `true` has no keywords, and its value counts all the same.
+        self.left = self.left.saturating_sub(usize::from(!schema.is_object()));
         if depth > MAX_DEPTH || self.left == 0 {
             return Value::Null;
         }
@@ -43,7 +48,18 @@ impl Maker<'_> {
             "number" => number(&keywords, false, variant),
             "boolean" => true.into(),
             "null" => Value::Null,
-            _ => string(&keywords, variant).into(),
+            _ => {
+                let text = string(&keywords, variant);
+                self.count(text.len());
+                text.into()
+            }
+        }
+    }
+
+    fn count(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        if self.bytes > MAX_BYTES {
+            self.left = 0;
         }
     }
 
@@ -53,13 +69,14 @@ impl Maker<'_> {
             return;
         };
         self.left -= 1;
-        for (name, value) in keywords {
+        for (name, value) in
+            keywords.iter().filter(|(name, _)| !matches!(name.as_str(), "$defs" | "definitions"))
+        {
+            self.count(value.to_string().len());
             match (name.as_str(), into.get_mut(name), value) {
                 ("properties", Some(Value::Object(known)), Value::Object(more)) => known.extend(more.clone()),
                 ("required", Some(Value::Array(known)), Value::Array(more)) => known.extend(more.clone()),
-                (_, None, _) if !matches!(name.as_str(), "$defs" | "definitions") => {
-                    into.insert(name.clone(), value.clone());
-                }
+                (_, None, _) => drop(into.insert(name.clone(), value.clone())),
                 _ => {}
             }
         }

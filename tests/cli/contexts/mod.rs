@@ -1,4 +1,5 @@
 mod commands;
+mod fuzz;
 mod guards;
 mod hooks;
 mod plugin;

@@ -1,6 +1,7 @@
 mod broken_roles;
 mod corpus;
 mod dialects;
+mod fuzz;
 mod machine;
 mod models;
 mod precedence;

@@ -173,7 +173,8 @@ fn checked(text: String) -> Result<String> {
 
 /// The innermost object on the way to `path`, its members, and how many names lead to it.
 fn descend(plain: &str, path: &[&str]) -> Result<(Range<usize>, Vec<Member>, usize)> {
-    let (mut object, mut depth) = (plain.len() - plain.trim_start().len()..plain.trim_end().len(), 0);
+    let start = plain.len() - plain.trim_start().len();
+    let (mut object, mut depth) = (start..start + plain.trim().len(), 0);
     loop {
         let members =
             serde_json::Deserializer::from_str(&plain[object.clone()]).deserialize_map(Members(plain));

@@ -46,7 +46,7 @@ fn wanted(reading: &Value) -> Value {
     json!({"stop": stop, "usage": usage, "text": text, "tool_calls": reading["tool_calls"]})
 }
 
-fn split(mut body: &[u8], random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
+pub fn split(mut body: &[u8], random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
     let mut pieces = Vec::new();
     while !body.is_empty() {
         let longest = if random.bool() { 4 } else { 600 };

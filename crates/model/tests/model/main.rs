@@ -1,6 +1,7 @@
 mod catalog;
 mod corpus;
 mod failures;
+mod fuzz;
 mod replies;
 mod requests;
 mod support;

@@ -3,6 +3,7 @@ mod built_in;
 mod dry_run;
 mod errors;
 mod files;
+mod fuzz;
 mod kills;
 mod library;
 mod replay;

@@ -1,6 +1,7 @@
 mod branches;
 mod commands;
 mod fixture;
+mod fuzz;
 mod landing;
 mod processes;
 mod snapshots;
