@@ -2,6 +2,9 @@ use std::fmt::{self, Display};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// In the system's words, and in git's.
+const FULL_DISK: [&str; 3] = ["No space left on device", "Disk quota exceeded", "Out of diskspace"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// Bad usage or configuration: nothing was started.
@@ -12,7 +15,7 @@ pub enum ErrorKind {
     Check,
     /// Another driver has claimed the agent, or it was deleted, so this write was refused.
     Fenced,
-    /// The store cannot be read or written, so not even a failure can be recorded.
+    /// The store cannot be read or written, or a disk is full. No failure is recorded: the work is interrupted.
     Store,
     /// The disk, git or the operating system failed.
     System,
@@ -47,6 +50,16 @@ impl Error {
         Self::new(ErrorKind::Store, message)
     }
 
+    /// A full disk is no fault of the agent that meets it. If it failed, its parent would go on without its work.
+    #[must_use]
+    pub fn noting_full_disk(self) -> Self {
+        if !FULL_DISK.iter().any(|words| self.message.contains(words)) {
+            return self;
+        }
+        Self::store(self.message)
+            .hint("free some space, then try again; `subcontract resume` goes on with interrupted work")
+    }
+
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
@@ -72,7 +85,7 @@ pub trait Context<T> {
 
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn or_system<M: Display>(self, what: impl FnOnce() -> M) -> Result<T> {
-        self.map_err(|cause| Error::system(format!("{}: {cause}", what())))
+        self.map_err(|cause| Error::system(format!("{}: {cause}", what())).noting_full_disk())
     }
 
     fn or_usage<M: Display>(self, what: impl FnOnce() -> M) -> Result<T> {

@@ -146,7 +146,7 @@ pub fn line(output: &[u8]) -> String {
 
 fn failure(output: &Output) -> Error {
     let said = line(&output.stderr);
-    Error::system(format!("git failed ({}): {}", output.status, text::clip(&said, 2000)))
+    Error::system(format!("git failed ({}): {}", output.status, text::clip(&said, 2000))).noting_full_disk()
 }
 
 pub struct Call {

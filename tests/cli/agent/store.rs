@@ -1,7 +1,7 @@
 //! A store that is full, damaged or too new.
 
 use rusqlite::Connection;
-use subcontract_testkit::{Answer, Api, Cli, ScriptedModel, skipped};
+use subcontract_testkit::{Answer, Api, Cli, Output, ScriptedModel, json, skipped};
 
 use super::{newest, read};
 use crate::cli;
@@ -51,22 +51,41 @@ fn an_agent_whose_row_cannot_be_decoded_is_named_and_hides_no_other() {
     }
 }
 
+/// Runs a script, in which `$0` is the binary, with a disk of 1.5 MB at this folder of the scratch folder.
+fn with_small_disk(cli: &Cli, folder: &str, script: &str) -> Option<Output> {
+    let run = |script: &str| {
+        let script = format!("mount -t tmpfs -o size=1500k small ../{folder} && {script}");
+        cli.project.program("unshare", ["-rm", "sh", "-c", &script, cli.binary.to_str().unwrap()]).run()
+    };
+    cli.scratch.folder(folder);
+    if !cfg!(target_os = "linux") || run("true").code != Some(0) {
+        skipped("a small disk cannot be mounted here");
+        return None;
+    }
+    Some(run(script).success())
+}
+
+#[test]
+fn a_snapshot_that_does_not_fit_interrupts_its_agent_and_does_not_fail_it() {
+    let fill = Answer::call("bash", json!({"command": "head -c 900000 /dev/urandom > big"}));
+    let model = ScriptedModel::steps([fill, Answer::text("Done.")]);
+    let cli = cli(&model);
+    let script = r#""$0" run Fill --no-sandbox; "$0" list --json >&2
+        mount -o remount,size=50m ../state/workspaces; "$0" resume --json"#;
+    let Some(output) = with_small_disk(&cli, "state/workspaces", script) else { return };
+    output.stderr_has("free some space").stderr_has("\"interrupted\"").json_has("/0/changes", json!(["big"]));
+    assert_eq!(model.request_count(), 2);
+}
+
 #[test]
 fn a_full_disk_is_named_and_the_work_goes_on_once_there_is_room() {
     let model = wordy();
     let cli = cli(&model).api(Api::Chat);
-    let on_small_disk = |script: &str| {
-        let script = format!("mount -t tmpfs -o size=1500k small ../small && {script}");
-        cli.project.program("unshare", ["-rm", "sh", "-c", &script, cli.binary.to_str().unwrap()])
-    };
-    cli.scratch.folder("small");
-    if !cfg!(target_os = "linux") || on_small_disk("true").run().code != Some(0) {
-        return skipped("a small disk cannot be mounted here");
-    }
     let script = r#"cp ../state/config.toml ../small; export SUBCONTRACT_HOME=../small
         "$0" run Look --read-only; echo "exit $?"
         mount -o remount,size=50m ../small; "$0" resume | wc -c"#;
-    let output = on_small_disk(script).run().success().stderr_has("the disk is full");
+    let Some(output) = with_small_disk(&cli, "small", script) else { return };
+    let output = output.stderr_has("the disk is full");
     assert_eq!((output.stdout.as_str(), model.request_count()), ("exit 1\n2000001\n", 3));
 }
 
