@@ -122,7 +122,7 @@ fn git_and_roundabout_commands_cannot_change_what_is_outside_the_scope() {
         ("git reset --hard", "discard or move work"),
         ("git stash", "discard or move work"),
         ("git clean -fd", "discard or move work"),
-        ("git restore .", "outside your scope"),
+        ("git restore README.md", "outside your scope"),
         ("git checkout -- README.md", "outside your scope"),
         ("git rm README.md", "outside your scope"),
         ("(cd /tmp && ls); echo x > README.md", "outside your scope"),
@@ -136,6 +136,20 @@ fn git_and_roundabout_commands_cannot_change_what_is_outside_the_scope() {
     for command in
         ["git stash list", "git restore src/a.rs", "(cd src && echo x > a.rs)", "sed -i s/a/b/ src/*.rs"]
     {
+        assert_silent(child.bash(command));
+    }
+}
+
+#[test]
+fn a_child_that_may_change_everything_cannot_switch_branches_or_restore_all_files() {
+    let cli = bare();
+    let child = bound(&cli, &init(&cli, &["--role", "implement", "--task-dir", "tasks/a"]));
+    for command in
+        ["git checkout main", "git checkout -b new", "git checkout -f", "git checkout -- .", "git restore ."]
+    {
+        assert_denied(child.bash(command), "discard or move work");
+    }
+    for command in ["git checkout README.md", "git checkout HEAD -- gone.md", "git restore README.md"] {
         assert_silent(child.bash(command));
     }
 }

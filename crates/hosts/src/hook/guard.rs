@@ -9,6 +9,7 @@ use super::payload::Payload;
 use super::shell::{self, Command};
 
 const DIRECT_AGENTS: &str = "start or direct agents";
+const DISCARD_WORK: &str = "discard or move work in the user's files";
 const MANAGE_TASKS: &str = "start, finish or archive tasks";
 
 /// Tools of Claude Code and OpenCode, in lower case.
@@ -123,10 +124,15 @@ impl Guard<'_> {
                 forbid(words.first().is_some_and(|verb| COMMITTING.contains(verb)), "commit or push")?;
                 match words[..] {
                     ["stash", "list" | "show", ..] => {}
-                    ["reset" | "stash" | "clean" | "switch", ..] => {
-                        return Err("discard or move work in the user's files".into());
+                    ["reset" | "stash" | "clean" | "switch", ..] => return Err(DISCARD_WORK.into()),
+                    [verb @ ("checkout" | "restore" | "rm" | "mv"), ref paths @ ..] => {
+                        let files = Vec::from_iter(paths.iter().filter_map(|path| self.literal(path)));
+                        let names_files = arguments.iter().any(|word| word == "--")
+                            || files.iter().any(|file| file.exists());
+                        let switches = verb == "checkout" && !names_files;
+                        forbid(switches || verb != "mv" && files.contains(&self.root), DISCARD_WORK)?;
+                        written.extend(paths);
                     }
-                    ["checkout" | "restore" | "rm" | "mv", ref paths @ ..] => written.extend(paths),
                     _ => {}
                 }
             }
