@@ -2,6 +2,6 @@ mod acp;
 mod login;
 mod long_turn;
 mod real;
-mod scripted;
+pub mod scripted;
 mod terminal;
 mod terms;

@@ -164,3 +164,15 @@ fn a_thousand_agents_are_walked_filtered_and_ordered_by_keyboard() {
     eventually("the parts that end in 42 are left", || browser.texts(".row").len() == 10);
     assert_eq!(browser.errors(), json!([]));
 }
+
+#[test]
+fn what_an_executor_says_and_calls_is_shown() {
+    let cli = crate::executors::scripted::agent("say Looking.; call 'echo $((6 * 7))'; done_with Done.");
+    let Some(browser) = Browser::start(&cli) else { return };
+    cli.run(["run", "Go"]).success();
+    let served = Served::start(&cli, &[]);
+    browser.open(served.told("page"));
+    browser.sees("#transcript .reply", "Looking.");
+    browser.click("#transcript .call");
+    browser.sees("#transcript .result", "42");
+}

@@ -67,6 +67,12 @@ export class Transcript {
         const heading = `Step ${entry.step} · ${money(entry.usage.cost_usd, entry.usage.estimated)}`;
         return [speech("reply", heading, entry.text), ...entry.calls.map((call) => this.#call(call))];
       }
+      case "said":
+        return [speech("reply", "Said", entry.text)];
+      case "call":
+        return [this.#call(entry)];
+      case "terminal":
+        return [note("To watch: ", make("code", "", entry.attach))];
       case "result": {
         const call = this.#calls.get(entry.call);
         call?.summary.classList.add(entry.failed ? "failed" : "done");

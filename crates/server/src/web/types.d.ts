@@ -69,7 +69,9 @@ interface Axis extends Period {
 }
 
 type Entry = { position: number } & (
-  | { type: "prompt" | "compacted" | "warning"; text: string }
+  | { type: "prompt" | "said" | "compacted" | "warning"; text: string }
+  | { type: "call"; id: string; tool: string; arguments: unknown }
+  | { type: "terminal"; attach: string }
   | { type: "message"; from: string; text: string }
   | { type: "reply"; step: number; text: string; calls: { id: string; tool: string; arguments: unknown }[]; usage: Usage }
   | { type: "result"; tool: string; call: string; text: string; failed: boolean }
