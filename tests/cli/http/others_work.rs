@@ -81,3 +81,16 @@ fn gc_keeps_pending_changes_and_leaves_other_projects_alone() {
     cli.run(["log", &elsewhere]).success().stdout_has("Seen.");
     assert_eq!(served.act(&writer, "integrate", json!({})).ok()["integrated"], true);
 }
+
+#[test]
+fn a_client_can_turn_the_servers_network_off() {
+    let model = ScriptedModel::steps([Answer::text("Done.")]);
+    let cli = cli(&model);
+    let served = Served::start(&cli, &["--network"]);
+    for (body, is_online) in
+        [(json!({"prompt": "Go."}), true), (json!({"prompt": "Go.", "network": false}), false)]
+    {
+        let id = served.complete(body);
+        assert_eq!(served.get(&format!("/v1/agents/{id}")).ok()["contract"]["network"], is_online);
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use subcontract_core::{Error, Limits, Money, Result};
-use subcontract_runtime::{Brief, Terms, parse_duration};
+use subcontract_runtime::{Bounded, Brief, Terms, parse_duration};
 
 /// Seconds, or a time such as `90s`, `30m` or `7d`.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -39,6 +39,8 @@ pub struct LimitFields {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TermFields {
+    /// By default, what the server has. `false` turns it off, and `true` cannot turn it on.
+    network: Option<bool>,
     #[serde(flatten)]
     terms: Terms,
     #[serde(flatten)]
@@ -69,8 +71,14 @@ impl From<LimitFields> for Limits {
 }
 
 impl TermFields {
+    /// The ceiling under which new work with these terms starts.
+    pub fn narrow(&self, bounded: Bounded) -> Bounded {
+        if self.network == Some(false) { bounded.without_network() } else { bounded }
+    }
+
     pub fn brief(self, prompt: String) -> Brief {
-        let Self { terms, limits, key, owner, title } = self;
+        let Self { network, terms, limits, key, owner, title } = self;
+        let terms = Terms { network: network == Some(true), ..terms };
         Brief { terms, limits: limits.into(), key, owner, title, ..Brief::new(prompt) }
     }
 }

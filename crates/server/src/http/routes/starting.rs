@@ -7,13 +7,13 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use subcontract_runtime::{Brief, Id, Plan, Problem, Summary, Workflow};
+use subcontract_runtime::{Bounded, Brief, Id, Plan, Problem, Summary, Workflow};
 
 use super::summary;
 use crate::http::Site;
 use crate::http::fields::{LimitFields, TermFields};
 use crate::http::input::{Asked, Body, Client, Subject};
-use crate::http::output::Reply;
+use crate::http::output::{Failure, Reply};
 use crate::http::site::Whose;
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,9 +86,10 @@ impl Assignment {
 }
 
 impl Run {
-    fn parts(self) -> (Whose, Workflow, Brief) {
+    fn parts(self, site: &Site, query: Whose) -> Result<(Bounded, Workflow, Brief), Failure> {
         let Self { script, args, allow_failures, terms, whose } = self;
-        (whose, Workflow { script, args, allow_failures }, terms.brief(String::new()))
+        let bounded = terms.narrow(site.caller(&whose.or(query))?);
+        Ok((bounded, Workflow { script, args, allow_failures }, terms.brief(String::new())))
     }
 }
 
@@ -97,7 +98,7 @@ pub async fn spawn(
     Asked(whose): Asked<Whose>,
     Body(asked): Body<Spawn>,
 ) -> Reply<Summary> {
-    let bounded = site.caller(&asked.whose.or(whose))?;
+    let bounded = asked.assignment.terms.narrow(site.caller(&asked.whose.or(whose))?);
     summary(&bounded, bounded.spawn(asked.assignment.brief()).await?).await
 }
 
@@ -129,8 +130,7 @@ pub async fn run_workflow(
     Asked(query): Asked<Whose>,
     Body(run): Body<Run>,
 ) -> Reply<Summary> {
-    let (whose, workflow, brief) = run.parts();
-    let bounded = site.caller(&whose.or(query))?;
+    let (bounded, workflow, brief) = run.parts(&site, query)?;
     summary(&bounded, bounded.run_workflow(workflow, brief).await?).await
 }
 
@@ -139,6 +139,6 @@ pub async fn dry_run(
     Asked(query): Asked<Whose>,
     Body(run): Body<Run>,
 ) -> Reply<Plan> {
-    let (whose, workflow, brief) = run.parts();
-    Ok(Json(Plan::from(&site.caller(&whose.or(query))?.dry_run(workflow, brief).await?)))
+    let (bounded, workflow, brief) = run.parts(&site, query)?;
+    Ok(Json(Plan::from(&bounded.dry_run(workflow, brief).await?)))
 }
