@@ -152,3 +152,14 @@ fn a_broken_file_or_bad_terms_change_nothing() {
     cli.run(["setup", "vim"]).exits(2).stderr_has("claude-code, codex");
     assert!(!cli.home.has(OPENCODE.1));
 }
+
+#[test]
+fn hosts_that_withhold_variables_hand_on_the_stores_without_their_values() {
+    let cli = bare().variable("PGPASSWORD", "dummy-password");
+    for (host, file) in [CODEX, GEMINI] {
+        cli.run(["setup", host]).success();
+        let text = cli.home.read(file);
+        assert!(text.contains("PGPASSWORD") && !text.contains("dummy-password"), "{text}");
+    }
+    assert!(cli.home.read(CODEX.1).contains("SUBCONTRACT_STORE_URL"));
+}

@@ -35,6 +35,9 @@ const OUR_VARIABLES: [&str; 20] = [
     "SSL_CERT_FILE",
 ];
 
+/// They may hold a password. A server that lacked them would use another store than the user's commands.
+const STORE_VARIABLES: [&str; 2] = ["SUBCONTRACT_STORE_URL", "PGPASSWORD"];
+
 /// How a host is to start the server.
 pub struct Registration {
     pub(super) program: String,
@@ -58,6 +61,12 @@ impl Registration {
             arguments: ["mcp".to_owned()].into_iter().chain(terms).collect(),
             forwarded: (settings.key_variables().into_iter().chain(settings.executor_variables()))
                 .chain(settings.workspace.env.clone())
+                .chain(
+                    STORE_VARIABLES
+                        .into_iter()
+                        .filter(|name| environment.variable(name).is_some())
+                        .map(Into::into),
+                )
                 .collect(),
             home: environment
                 .variable("SUBCONTRACT_HOME")
@@ -83,7 +92,9 @@ impl Registration {
         let mut entry = match host {
             Host::ClaudeCode => json!({"type": "stdio", "command": program, "args": arguments}),
             Host::Codex => {
-                let names = BTreeSet::from_iter(forwarded.iter().map(String::as_str).chain(OUR_VARIABLES));
+                let names = BTreeSet::from_iter(
+                    forwarded.iter().map(String::as_str).chain(OUR_VARIABLES).chain(STORE_VARIABLES),
+                );
                 json!({"command": program, "args": arguments, "env_vars": names})
             }
             Host::OpenCode => json!({"type": "local", "command": Vec::from_iter(words())}),
