@@ -63,7 +63,11 @@ fn the_person_is_asked_by_a_retry_in_2026_which_starts_nothing_again() {
             "name": "task", "arguments": {"prompt": "Run"},
             "requestState": asked["requestState"], "inputResponses": {item: answer},
         });
-        let result = connect().request("tools/call", retry);
+        let (mut other, mut client) = (retry.clone(), connect());
+        other["arguments"]["prompt"] = "Something else".into();
+        let refused = client.begin("tools/call", other);
+        assert_eq!(client.response(refused)["error"]["code"], -32602);
+        let result = client.request("tools/call", retry);
         assert_eq!(
             (&result["resultType"], &result["structuredContent"]["report"]),
             (&json!("complete"), &report)

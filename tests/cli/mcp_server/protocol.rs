@@ -60,6 +60,8 @@ fn bad_calls_name_their_cause_and_the_server_goes_on() {
     client.refused("discard", json!({"ids": []}), "missing field `ids`");
     let unknown = client.begin_call("approve", json!({}));
     assert_eq!(client.response(unknown)["error"]["code"], -32602);
+    let paged = client.begin("tools/list", json!({"cursor": "2"}));
+    assert_eq!(client.response(paged)["error"]["code"], -32602);
     assert_eq!(client.call("list", json!({"parent": "", "before": null})), json!({"agents": []}));
 }
 

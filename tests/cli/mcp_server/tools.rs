@@ -1,4 +1,4 @@
-use subcontract_testkit::{Answer, Gate, ScriptedModel, json};
+use subcontract_testkit::{Answer, Gate, ScriptedModel, eventually, json};
 
 use super::client::{Client, has};
 use super::{held_model, write};
@@ -164,4 +164,40 @@ fn a_council_shares_notes_with_the_command_line() {
         client.call("council", json!({"action": "leave", "name": "plan", "seat": "host"}))["chair"],
         "person"
     );
+}
+
+#[test]
+fn a_result_that_nobody_came_for_does_not_stand_in_for_a_later_change() {
+    let gate = Gate::new();
+    let model = ScriptedModel::steps([
+        write("a.txt", "theirs\n"),
+        Answer::text("Written."),
+        Answer::call("bash", json!({"command": "echo both > a.txt"})).held(&gate),
+        Answer::text("Resolved."),
+        write("b.txt", "more\n"),
+        Answer::text("Written."),
+    ]);
+    let cli = cli(&model);
+    let id = cli.run(["run", "--json", "Write"]).success().id();
+    cli.project.write("a.txt", "mine\n");
+    let (mut client, integrate) =
+        (Client::start(&cli, &["--max-wait", "1"]), json!({"id": id, "resolve": true}));
+    assert!(has(&client.call("integrate", integrate.clone())["next"], "same call"));
+    gate.open();
+    eventually("it has landed", || cli.run(["show", "--json", &id]).json()["integrated"] == true);
+    cli.run(["continue", &id, "More"]).success();
+    client.see_through("integrate", integrate);
+    assert_eq!(cli.project.read("b.txt"), "more\n");
+}
+
+#[test]
+fn wait_finds_work_behind_any_number_of_newer_agents() {
+    let (model, gate) = held_model();
+    let cli = cli(&model);
+    let mut client = Client::start(&cli, &[]);
+    let id = client.call("task", json!({"prompt": "Look", "background": true}))["id"].take();
+    gate.wait_for(1);
+    let newer = (0..50).map(|_| cli.run(["context", "init", "--json", "--title", "Newer"]).success().id());
+    client.call("cancel", json!({"ids": Vec::from_iter(newer)}));
+    assert_eq!(client.call("wait", json!({"timeout_s": 0}))["agents"][0]["id"], id);
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use subcontract_core::{Approvals, Authority, Contract, Error, Id, Limits, Result, Tool, text};
-use subcontract_store::{Agent, Tx};
+use subcontract_store::{Agent, Filter, Tx};
 
 use super::{Bounded, Bounds, beyond, excess, followed, is_under};
 use crate::Terms;
@@ -12,6 +12,13 @@ use crate::lineage::busy;
 use crate::resolve::{Lineage, authority, loosening};
 
 impl Bounded {
+    /// The newest `most` of the caller's roots that are not at rest.
+    pub async fn at_work(&self, most: u64) -> Result<Vec<Id>> {
+        let (statuses, limit) = (crate::control::UNSETTLED.to_vec(), Some(most));
+        let filter = Filter { roots_only: true, statuses, limit, ..self.caller.filter() };
+        self.runtime.store.read(move |tx| Ok(tx.list(&filter)?.iter().map(|root| root.id).collect())).await
+    }
+
     /// An agent that the caller may steer: whoever does that has its authority.
     pub(super) async fn reach(&self, id: &str, access: Access) -> Result<Agent> {
         let agent = self.find(id, access).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::select_all;
 use rmcp::model::{InputRequiredResult, ProgressNotificationParam, ProtocolVersion};
 use serde::{Deserialize, Serialize};
-use subcontract_core::{Context as _, Id, Result, Status, text};
+use subcontract_core::{Error, Id, Result, Status, text};
 use subcontract_runtime::{InboxItem, Summary, Wait};
 use tokio::time::{Instant, timeout_at};
 
@@ -16,14 +16,18 @@ use super::{Context, Server, approvals};
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 /// Clients give up on a call after ten retries. Past this many it returns, and `wait` goes on.
 const MOST_ROUNDS: u32 = 5;
+/// A result has room for the ids of this many.
+pub const MOST_AWAITED: usize = 1000;
 
 /// What a call waits for. As `requestState`, it keeps a retried call from starting its work again.
 /// A client that alters it gains nothing: it names only agents for which it could call `wait`.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Awaited {
     pub ids: Vec<Id>,
     pub any: bool,
     pub round: u32,
+    /// The digest of the call.
+    pub call: String,
 }
 
 pub enum Attended {
@@ -32,12 +36,14 @@ pub enum Attended {
 }
 
 impl Awaited {
-    pub fn all(ids: Vec<Id>) -> Self {
-        Self { ids, any: false, round: 0 }
+    pub fn all(ids: Vec<Id>, call: &str) -> Self {
+        Self { ids, any: false, round: 0, call: call.to_owned() }
     }
 
-    pub fn from_state(state: &str) -> Result<Self> {
-        serde_json::from_str(state).or_usage(|| "the requestState is not one that this server gave")
+    pub fn from_state(state: &str, call: &str) -> Result<Self> {
+        let awaited = serde_json::from_str::<Self>(state).ok();
+        (awaited.filter(|awaited| awaited.call == call && awaited.ids.len() <= MOST_AWAITED))
+            .ok_or_else(|| Error::usage("the requestState is not one that this server gave for this call"))
     }
 }
 
@@ -98,7 +104,7 @@ impl Server {
             }
             if asks_by_retry {
                 let requests = approvals::input_requests(askable.iter().map(|(_, item)| *item));
-                let state = Awaited { ids: awaited.ids.clone(), any: awaited.any, round: awaited.round + 1 };
+                let state = Awaited { round: awaited.round + 1, ..awaited.clone() };
                 let state = serde_json::json!(state).to_string();
                 return Ok(Attended::Asking(InputRequiredResult::new(Some(requests), Some(state))));
             }

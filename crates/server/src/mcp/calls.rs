@@ -7,7 +7,7 @@ use subcontract_runtime::{Bounded, Brief, Integration, Listing, Plan, WORKFLOW_D
 use tokio::time::Instant;
 
 use super::arguments::{self, CouncilAction, parse};
-use super::attend::{Attended, Awaited};
+use super::attend::{Attended, Awaited, MOST_AWAITED};
 use super::pages::Source;
 use super::results::{self, LEAST_SHARE, RESULT_BYTES, structured};
 use super::{Context, Server, tasks};
@@ -27,24 +27,28 @@ struct Call<'a> {
     retried: Option<Awaited>,
 }
 
+pub fn digest(request: &CallToolRequestParams) -> String {
+    let mut named = json!([request.name, request.arguments.iter().find(|given| !given.is_empty())]);
+    named.sort_all_objects();
+    text::digest(named.to_string())
+}
+
 impl Server {
     /// `None` if there is no such tool.
     pub(super) async fn call(
         &self,
         request: CallToolRequestParams,
+        digest: String,
+        retried: Option<Awaited>,
         context: &Context,
     ) -> Result<Option<CallToolResponse>> {
         let (deadline, given) = (Instant::now() + self.max_wait, request.arguments.unwrap_or_default());
-        let retried = request.request_state.as_deref().map(Awaited::from_state).transpose()?;
         if let Some(Awaited { ids, .. }) = &retried {
             for id in ids {
                 self.bounded.runtime.id(&self.bounded.caller, id.as_str()).await?;
             }
             self.take_responses(ids, request.input_responses.unwrap_or_default()).await?;
         }
-        let mut named = json!([request.name, given]);
-        named.sort_all_objects();
-        let digest = text::digest(named.to_string());
         let call = Call { server: self, bounded: &self.bounded, context, deadline, digest, retried };
         Ok(Some(match &*request.name {
             "task" => call.task(parse(given)?).await?,
@@ -129,10 +133,13 @@ impl Call<'_> {
     ) -> Result<CallToolResponse> {
         let awaited = match self.retried.take() {
             Some(awaited) => awaited,
-            None => match self.see_through(async { Ok(vec![start.await?]) }).await? {
-                Some(ids) => Awaited::all(ids),
-                None => return Ok(still_going_on().into()),
-            },
+            None => {
+                let start = async { Ok(vec![start.await?]) };
+                match self.server.slow.run(&self.digest, self.deadline, start).await? {
+                    Some(ids) => Awaited::all(ids, &self.digest),
+                    None => return Ok(still_going_on().into()),
+                }
+            }
         };
         let &[id] = &awaited.ids[..] else { return Err(Error::usage("the requestState is another call's")) };
         if background {
@@ -153,7 +160,13 @@ impl Call<'_> {
         let deadline = self.deadline - longest + timeout;
         let awaited = match self.retried.take() {
             Some(awaited) => awaited,
-            None => Awaited { any: wait.any, ..Awaited::all(self.ids_or_unfinished(wait.ids.ids()?).await?) },
+            None => {
+                let ids = match wait.ids.ids()? {
+                    none if none.is_empty() => self.bounded.at_work(MOST_AWAITED as u64).await?,
+                    prefixes => self.find(prefixes).await?,
+                };
+                Awaited { any: wait.any, ..Awaited::all(ids, &self.digest) }
+            }
         };
         let is_paged = wait.field.is_some() || wait.offset.is_some_and(|offset| offset > 0);
         if is_paged && awaited.ids.len() != 1 {
@@ -170,14 +183,6 @@ impl Call<'_> {
             Attended::Seen(seen) => results::agents(seen),
         };
         Ok(structured(result).into())
-    }
-
-    async fn ids_or_unfinished(&self, prefixes: Vec<String>) -> Result<Vec<Id>> {
-        if !prefixes.is_empty() {
-            return self.find(prefixes).await;
-        }
-        let recent = self.bounded.runtime.list(&self.bounded.caller, Listing::default()).await?;
-        Ok(recent.iter().filter(|summary| !summary.status.is_at_rest()).map(|summary| summary.id).collect())
     }
 
     async fn find(&self, prefixes: Vec<String>) -> Result<Vec<Id>> {
@@ -312,18 +317,11 @@ impl Call<'_> {
         Ok(json!({"notes": notes, "next": next}))
     }
 
-    async fn see_through(
-        &self,
-        work: impl Future<Output = Result<Vec<Id>>> + Send + 'static,
-    ) -> Result<Option<Vec<Id>>> {
-        self.server.slow.run(&self.digest, self.deadline, work).await
-    }
-
     async fn change(
         &self,
         work: impl Future<Output = Result<Vec<Id>>> + Send + 'static,
     ) -> Result<CallToolResult> {
-        match self.see_through(work).await? {
+        match self.server.slow.run_afresh(&self.digest, self.deadline, work).await? {
             Some(ids) => self.show(ids).await,
             None => Ok(still_going_on()),
         }

@@ -93,9 +93,12 @@ impl ServerHandler for Server {
 
     async fn list_tools(
         &self,
-        _: Option<PaginatedRequestParams>,
+        page: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
+        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("all tools come in one page, which takes no cursor", None));
+        }
         let (bounded, seconds) = (self.bounded.clone(), self.max_wait.as_secs());
         let tools = tokio::task::spawn_blocking(move || catalog::tools(&bounded, seconds)).await;
         tools
@@ -109,9 +112,13 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
+        let digest = calls::digest(&request);
+        let retried =
+            request.request_state.as_deref().map(|state| attend::Awaited::from_state(state, &digest));
+        let retried = retried.transpose().map_err(protocol_error)?;
         // A request that is cancelled only stops waiting: its agents work on.
         let response = tokio::select! {
-            response = self.call(request, &context) => response,
+            response = self.call(request, digest, retried, &context) => response,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("the request was cancelled", None)),
         };
         response.transpose().map_or_else(

@@ -68,6 +68,6 @@ impl Server {
     pub(super) async fn stop_task(&self, id: &str) -> Result<()> {
         let (bounded, agent) = (self.bounded.clone(), self.agent_of(id).await?);
         let cancel = async move { bounded.runtime.cancel(&bounded.caller, &[agent.to_string()]).await };
-        self.slow.run(id, Instant::now() + self.max_wait, cancel).await.map(drop)
+        self.slow.run_afresh(id, Instant::now() + self.max_wait, cancel).await.map(drop)
     }
 }
