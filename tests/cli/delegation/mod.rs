@@ -16,6 +16,8 @@ mod workers;
 
 use subcontract_testkit::{Answer, Cli, Gate, Request, ScriptedModel, Value, eventually, json};
 
+use crate::shorthand::{assert_has, bash, done, show, write};
+
 /// Gives each agent the steps of the first part whose name starts the last line of its prompt.
 fn cast<const N: usize>(parts: [(&'static str, Vec<Answer>); N]) -> ScriptedModel {
     ScriptedModel::new(move |request| {
@@ -40,11 +42,6 @@ fn results_of(model: &ScriptedModel, name: &str) -> Vec<String> {
     last.results.into_iter().map(|result| result.text).collect()
 }
 
-#[track_caller]
-fn assert_has(text: &str, words: &str) {
-    assert!(text.contains(words), "expected {words:?} in {text:?}");
-}
-
 /// A child that is named as it is prompted.
 fn task(prompt: &str) -> Answer {
     task_with(prompt, json!({}))
@@ -59,10 +56,6 @@ fn tasks(prompt: &str, count: usize) -> Answer {
     Answer::calls((0..count).map(|number| ("task", json!({"prompt": format!("{prompt} {number}")}))))
 }
 
-fn done() -> Answer {
-    Answer::text("Done.")
-}
-
 /// The response has begun, so that siblings do not wait for it to warm their cache.
 fn held(gate: &Gate) -> Answer {
     done().held_midway(gate)
@@ -72,23 +65,10 @@ fn look() -> Answer {
     Answer::call("read", json!({"path": "README.md"}))
 }
 
-fn write(path: &str, content: &str) -> Answer {
-    Answer::call("write", json!({"path": path, "content": content}))
-}
-
-fn bash(command: &str) -> Answer {
-    Answer::call("bash", json!({"command": command}))
-}
-
 /// `words` is split at spaces, and the prompt follows it.
 #[track_caller]
 fn spawn(cli: &Cli, words: &str, prompt: &str) -> String {
     cli.run(["spawn"].into_iter().chain(words.split_whitespace()).chain([prompt])).success().id()
-}
-
-#[track_caller]
-fn show(cli: &Cli, id: &str) -> Value {
-    cli.run(["show", "--json", id]).success().json()
 }
 
 /// Oldest first.

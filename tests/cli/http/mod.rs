@@ -12,9 +12,11 @@ mod others_work;
 mod page;
 mod picture;
 
-use subcontract_testkit::{Answer, Cli, Running, Value, json};
+use subcontract_testkit::{Cli, Running, Value, json};
 
 use client::{Call, Response};
+
+use crate::shorthand::write;
 
 /// A server on a free loopback port. It is killed when it is dropped.
 struct Served {
@@ -73,10 +75,6 @@ impl Served {
         assert_eq!(done["status"], "completed", "{done}");
         id
     }
-}
-
-fn write(path: &str, content: &str) -> Answer {
-    Answer::call("write", json!({"path": path, "content": content}))
 }
 
 /// One field of each object in an array.

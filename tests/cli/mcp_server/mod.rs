@@ -11,14 +11,12 @@ mod tools;
 
 use subcontract_testkit::{Answer, Gate, ScriptedModel, json};
 
+use crate::shorthand::write;
+
 /// A model whose only answer waits for the gate.
 fn held_model() -> (ScriptedModel, Gate) {
     let gate = Gate::new();
     (ScriptedModel::steps([Answer::text("Found it.").held(&gate)]), gate)
-}
-
-fn write(path: &str, content: &str) -> Answer {
-    Answer::call("write", json!({"path": path, "content": content}))
 }
 
 /// Asks for an approval, and reports what became of the command.

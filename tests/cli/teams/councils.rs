@@ -122,11 +122,15 @@ fn notes_that_a_full_mailbox_holds_back_arrive_once_it_is_read() {
     let id = spawn(&cli, &["agent", "--council", "design"]);
     gate.wait_for(1);
     council(&cli, "join", "ann").success();
-    for number in 1..=11 {
+    // Nine fill the mailbox. Of the five that wait, the newest four fit a backlog.
+    for number in 1..=14 {
         note(&cli, "ann", &format!("Note {number}. {}", "x".repeat(30_000))).success();
     }
     gate.open();
     cli.run(["wait", &id]).success();
-    assert_eq!([1, 2].map(|step| heard(&model.request(step), "<message")), [9, 11]);
-    assert!((1..=11).all(|number| heard(&model.last_request(), &format!("Note {number}.")) == 1));
+    let last = model.last_request();
+    for number in 1..=14 {
+        assert_eq!(heard(&last, &format!("Note {number}.")), usize::from(number != 10), "{number}");
+    }
+    assert_eq!(heard(&last, "1 older notes"), 1);
 }

@@ -8,6 +8,8 @@ mod writers;
 
 use subcontract_testkit::{Answer, Cli, Request, ScriptedModel, Value, eventually, json};
 
+use crate::shorthand::{done, show};
+
 /// The prompt of the request's first assignment, which these tests keep to one word.
 fn who(request: &Request) -> &str {
     let opening = request.user_texts.iter().find(|text| !text.ends_with("</context>"));
@@ -50,10 +52,6 @@ fn write(path: &str) -> Answer {
     Answer::call("write", json!({"path": path, "content": "text\n"}))
 }
 
-fn done() -> Answer {
-    Answer::text("Done.")
-}
-
 /// Closes the phase that began last, with `prediction` as its output if it is the first.
 fn close_phase(request: &Request, prediction: &str) -> Answer {
     let phase = open_phase(request);
@@ -75,10 +73,6 @@ fn follow_flow(request: &Request, prediction: &str) -> Answer {
 
 fn spawn(cli: &Cli, arguments: &[&str]) -> String {
     cli.run(["spawn"].iter().chain(arguments)).success().id()
-}
-
-fn show(cli: &Cli, id: &str) -> Value {
-    cli.run(["show", "--json", id]).success().json()
 }
 
 fn list(cli: &Cli, filters: &[&str]) -> Vec<Value> {

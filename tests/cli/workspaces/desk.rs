@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use subcontract_testkit::{Answer, Cli, Folder, Output, ScriptedModel, json, skipped};
+use subcontract_testkit::{Answer, Cli, Folder, Output, ScriptedModel, skipped};
+
+pub use crate::shorthand::{assert_has, bash, write};
 
 pub const TIER: &str = "SUBCONTRACT_SANDBOX";
 
@@ -12,14 +14,6 @@ pub struct Desk {
     pub model: ScriptedModel,
     pub tier: &'static str,
     answers: Arc<Mutex<VecDeque<Answer>>>,
-}
-
-pub fn bash(command: impl AsRef<str>) -> Answer {
-    Answer::call("bash", json!({"command": command.as_ref()}))
-}
-
-pub fn write(path: &str, content: &str) -> Answer {
-    Answer::call("write", json!({"path": path, "content": content}))
 }
 
 /// Those that this machine has, best first.
@@ -134,9 +128,4 @@ impl Desk {
     pub fn status(&self) -> String {
         self.project().git(["status", "--porcelain"])
     }
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, words: &str) {
-    assert!(text.contains(words), "expected {words:?} in:\n{text}");
 }
