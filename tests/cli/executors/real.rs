@@ -84,4 +84,5 @@ fn codex_fails_when_its_provider_does() {
         .run(["run", "--json", "--executor", "codex", "Paint"])
         .exits(1)
         .json_has("/reason", "executor");
+    assert!(model.request_count() > 0, "it failed before it reached its provider");
 }
