@@ -36,6 +36,9 @@ const ALIASES: &[(&str, &[Tool])] = &[
     ),
 ];
 
+/// Patterns are compared in pairs.
+const LIST_LIMIT: usize = 16 << 10;
+
 static BY_NAME: LazyLock<BTreeMap<&str, &[Tool]>> = LazyLock::new(|| {
     let ours = Tool::ALL.iter().map(|tool| (tool.name(), std::slice::from_ref(tool)));
     let theirs = ALIASES.iter().flat_map(|(names, tools)| names.split(' ').map(move |name| (name, *tools)));
@@ -45,6 +48,10 @@ static BY_NAME: LazyLock<BTreeMap<&str, &[Tool]>> = LazyLock::new(|| {
 /// Reads our tool names and other hosts', in any letter case. An item may be a list with commas.
 /// MCP and custom tools are left to [`outside_patterns`].
 pub fn parse_tools(names: &[String]) -> Result<ToolSet> {
+    if names.iter().map(|name| name.len() + 1).sum::<usize>() > LIST_LIMIT {
+        let too_long = format!("a list of tools is longer than {} KiB", LIST_LIMIT >> 10);
+        return Err(Error::usage(too_long).hint("name all of a server's tools as mcp__SERVER"));
+    }
     let mut tools = ToolSet::new();
     for name in names.iter().flat_map(|list| split(list)).filter(|name| ToolPattern::parse(name).is_none()) {
         tools.extend(lookup(name).ok_or_else(|| {

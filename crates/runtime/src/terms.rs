@@ -12,6 +12,7 @@ pub const MAX_PROMPT_BYTES: usize = 4 << 20;
 const MAX_KEY_BYTES: usize = 512;
 /// The store reads JSON of up to 127 levels, and puts some of its own around a value.
 const MAX_NESTING: usize = 100;
+const MAX_PATHS: usize = 1000;
 const TITLE_BYTES: usize = 120;
 
 /// Whatever is left out comes from the role, the parent or the configuration.
@@ -108,6 +109,15 @@ impl Brief {
     pub(crate) fn check(&self) -> Result<()> {
         check_prompt(&self.prompt)?;
         check_limits(&self.limits)?;
+        if self.terms.allow_read.len() + self.terms.allow_write.len() > MAX_PATHS {
+            return Err(
+                Error::usage(format!("at most {MAX_PATHS} paths can be allowed")).hint("name their folders")
+            );
+        }
+        if self.terms.model.as_ref().is_some_and(|model| model.len() > MAX_KEY_BYTES) {
+            return Err(Error::usage(format!("a model's name has at most {MAX_KEY_BYTES} bytes"))
+                .hint("give PROVIDER/ID"));
+        }
         if self.key.as_ref().is_some_and(|key| key.trim().is_empty() || key.len() > MAX_KEY_BYTES) {
             return Err(Error::usage(format!("a key must have 1 to {MAX_KEY_BYTES} bytes"))
                 .hint("if the key comes from a variable, see that it is set"));

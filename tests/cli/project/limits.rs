@@ -40,12 +40,15 @@ fn terms_past_their_limits_are_refused_briefly_and_before_any_request() {
     let layers = Value::from_iter((0..40).map(|layer| (layer.to_string(), twice(layer))));
     cli.project.write("schema.json", json!({"$ref": "#/$defs/0", "$defs": layers}).to_string());
     let long = "x".repeat(100_001);
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 8] = [
         (&["--schema", "schema.json"], "expand to more than"),
         (&["--check", &long], "100000 bytes"),
         (&["--scope", &long], "64 KiB"),
         (&["--scope=a"; 1001], "1000 globs"),
-        (&["--model", &long], "unknown model"),
+        (&["--model", &long], "512 bytes"),
+        (&["--deny-tools", &long], "16 KiB"),
+        (&["--allow-read=."; 1001], "1000 paths"),
+        (&["--executor", &long], "unknown executor"),
     ];
     for (flags, words) in cases {
         let refused =
