@@ -1,21 +1,27 @@
 """Each feature at a usual size and at ten times that, to show what grows faster than the job."""
 
 import json
+import shutil
 import subprocess
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from statistics import median
 
+from browser import View, drawing
 from model import Call, Json, Request, calls
 from scratch import NO_LIMITS, Figures, Scratch, Setup, Word, reads
 
 LOOKS = 3
+PAGED = ("log", "diff")
 
 
-def timed(action: Callable[[], object]) -> float:
+def timed(action: Callable[[], object], before: Callable[[], object] = lambda: None) -> float:
     def once() -> float:
+        before()
         start = time.monotonic()
         action()
         return time.monotonic() - start
@@ -35,8 +41,10 @@ def server(at: Scratch, *words: Word) -> Iterator[tuple[Callable[[Json], None], 
             process.kill()
 
 
-def looks(at: Scratch, cli: dict[str, list[Word]], http: dict[str, str], mcp: dict[str, Json]) -> Figures:
-    """The seconds that each command, path and tool takes."""
+def looks(
+    at: Scratch, cli: dict[str, list[Word]], http: dict[str, str], mcp: dict[str, Json], views: dict[str, View]
+) -> Figures:
+    """The seconds that each command, path, tool and view of the web page takes."""
     figures = {name: median(at.cli(*words).wall for _ in range(LOOKS)) for name, words in cli.items()}
     with server(at, "serve", "--json", "--listen", "127.0.0.1:0", *NO_LIMITS) as (_, receive):
         site = receive()
@@ -44,6 +52,8 @@ def looks(at: Scratch, cli: dict[str, list[Word]], http: dict[str, str], mcp: di
             headers = {"Authorization": f"Bearer {site['token']}"}
             request = urllib.request.Request(site["url"].rstrip("/") + path, headers=headers)
             figures[f"HTTP {name}"] = timed(lambda: urllib.request.urlopen(request).read())  # noqa: B023
+        if views:
+            figures |= drawing(at, site, views)
     with server(at, "mcp", *NO_LIMITS) as (send, receive):
 
         def ask(method: str, parameters: Json) -> None:
@@ -55,7 +65,15 @@ def looks(at: Scratch, cli: dict[str, list[Word]], http: dict[str, str], mcp: di
         ask("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
         send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         for name, arguments in mcp.items():
-            figures[f"MCP {name}"] = timed(lambda: ask("tools/call", {"name": name, "arguments": arguments}))  # noqa: B023
+            first = partial(ask, "tools/call", {"name": name, "arguments": arguments})
+            if name not in PAGED:
+                figures[f"MCP {name}"] = timed(first)
+                continue
+            # The server keeps a text only until its last page.
+            last = partial(ask, "tools/call", {"name": name, "arguments": arguments | {"offset": 10**9}})
+            figures[f"MCP {name}, first page"] = timed(first, before=last)
+            second = partial(ask, "tools/call", {"name": name, "arguments": arguments | {"offset": 20_000}})
+            figures[f"MCP {name}, next page"] = timed(second)
     return figures
 
 
@@ -68,20 +86,26 @@ def long_transcript(at: Scratch, steps: int) -> Figures:
         cli: dict[str, list[Word]] = {name: [name, agent] for name in ("show", "log")}
         cli |= {name: [name, agent, "Go on."] for name in ("continue", "fork")}
         http = {name: f"/v1/agents/{agent}/{name}" for name in ("log", "timeline")}
-        return {"run, CPU": cost.cpu} | looks(at, cli, http, {"log": {"id": agent}})
+        views = {"transcript": View(agent, f"all('#transcript .call.done').length === {steps}")}
+        return {"run, CPU": cost.cpu} | looks(at, cli, http, {"log": {"id": agent}}, views)
 
 
-def tree_looks(at: Scratch, root: str) -> Figures:
+def tree_looks(at: Scratch, root: str, agents: int) -> Figures:
     cli: dict[str, list[Word]] = {name: [name, root] for name in ("show", "log", "cancel")}
     cli |= {"list --all": ["list", "--all"], "usage": ["usage"]}
     http = {name: f"/v1/agents/{root}/{name}" for name in ("tree", "timeline")}
-    return looks(at, cli, http, {"list": {"parent": root}, "wait": {"ids": [root]}}) | {"gc": at.cli("gc").wall}
+    mcp: dict[str, Json] = {"list": {"parent": root}, "wait": {"ids": [root]}}
+    is_whole = f"all('#totals dd')[0]?.textContent === '{agents:,}' && all('#transcript p').length > {agents}"
+    to_the_end = "tree.scrollTop = tree.scrollHeight"
+    is_at_the_end = f"all('.row').some((row) => row.offsetTop === {agents} * row.offsetHeight)"
+    views = {"tree and log": View(root, is_whole), "scroll": View(root, is_at_the_end, to_the_end)}
+    return looks(at, cli, http, mcp, views) | {"gc": at.cli("gc").wall}
 
 
 def wide_run(at: Scratch, agents: int) -> Figures:
     with at.model(reads(1)):
         cost = at.fan_out(agents)
-        return {"workflow run, CPU": cost.cpu} | tree_looks(at, cost.json()["id"])
+        return {"workflow run, CPU": cost.cpu} | tree_looks(at, cost.json()["id"], agents)
 
 
 def wide_tree(at: Scratch, children: int) -> Figures:
@@ -114,7 +138,7 @@ def role_files(at: Scratch, roles: int) -> Figures:
     for number in range(roles):
         at.role(f"role-{number}", "read, grep", "Read with care.\n" * 250)
     with at.model(calls()):
-        return looks(at, {"roles": ["roles"], "run": ["run", "Task 0"]}, {"roles": "/v1/roles"}, {})
+        return looks(at, {"roles": ["roles"], "run": ["run", "Task 0"]}, {"roles": "/v1/roles"}, {}, {})
 
 
 def big_diff(at: Scratch, files: int) -> Figures:
@@ -124,7 +148,9 @@ def big_diff(at: Scratch, files: int) -> Figures:
         cost = at.cli("run", "--json", "Task 0")
         agent = cost.json()["id"]
         assert len(cost.json()["changes"]) == files
-        figures = looks(at, {"diff": ["diff", agent]}, {"diff": f"/v1/agents/{agent}/diff"}, {"diff": {"id": agent}})
+        view = View(agent, f"all('#files > *').length === {files}", "all('#changes-tab')[0].click()")
+        http = {"diff": f"/v1/agents/{agent}/diff"}
+        figures = looks(at, {"diff": ["diff", agent]}, http, {"diff": {"id": agent}}, {"diff": view})
         return {"run": cost.wall} | figures | {"integrate": at.cli("integrate", agent).wall}
 
 
@@ -143,6 +169,36 @@ def long_history(at: Scratch, commits: int) -> Figures:
     with at.model(calls(("bash", {"command": "echo $((6 * 7))th"}), expect=b"42th")) as model:
         figures = {name: at.cli("run", "Task 0").wall for name in ("first run", "second run")}
         model.take(4)
+    return figures
+
+
+def library(at: Scratch, agents: int) -> Figures:
+    """A program of its own spawns root agents of 11 requests, one after another, and joins them."""
+    program = at.binary.parent / "examples/library"
+    if not program.exists():
+        print("skipped: run `cargo build --release --example library`")
+        return {}
+    with at.model(reads(10)) as model:
+        cost = at.run([program, agents])
+        model.take(agents * 11)
+    figures: Figures = cost.json()
+    return {"whole program": cost.wall, "whole program, CPU": cost.cpu} | figures
+
+
+def acp_executor(at: Scratch, tool_calls: int) -> Figures:
+    """One turn, in a repository of 100 files, of a program that takes no time itself."""
+    at.sources(range(100))
+    at.commit()
+    program = shutil.copy(Path(__file__).parent / "acp_agent.sh", at.folder)
+    sections = {"idle": 0, "busy": tool_calls}.items()
+    (at.state / "config.toml").write_text(
+        "".join(f'executors.{name}.command = ["{program}", "{count}"]\n' for name, count in sections)
+    )
+    figures = {}
+    for name, count in sections:
+        costs = [at.cli("run", "--json", "--executor", name, "Task 0") for _ in range(LOOKS)]
+        assert at.cli("show", "--json", costs[0].json()["id"]).json()["tool_calls"] == count
+        figures["run" if count else "run with no call"] = median(cost.wall for cost in costs)
     return figures
 
 

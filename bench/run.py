@@ -7,9 +7,14 @@ It runs in a network namespace of its own with a cleared environment, so nothing
 import argparse
 import ctypes
 import os
+import platform
+import re
 import resource
+import shutil
 import subprocess
 import sys
+import time
+import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -41,6 +46,8 @@ CASES: dict[str, Callable[[Setup], Figures]] = {
     "role-files": partial(growth.at_two_sizes, growth.role_files, 100),
     "big-diff": partial(growth.at_two_sizes, growth.big_diff, 200),
     "long-history": partial(growth.at_two_sizes, growth.long_history, 2000),
+    "library": partial(growth.at_two_sizes, growth.library, 100),
+    "acp-executor": partial(growth.at_two_sizes, growth.acp_executor, 20),
 }
 
 
@@ -58,6 +65,24 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def print_machine() -> None:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{os.cpu_count()} cores, {processor[1] if processor else platform.machine()}, Linux {platform.release()}")
+    print(f"load: {os.getloadavg()[0]:.2f}")
+    for program in filter(shutil.which, ("git", "rg", "chromedriver")):
+        print(subprocess.check_output([program, "--version"], text=True).split("\n")[0])
+
+
+def print_case(name: str, setup: Setup, times: int) -> None:
+    print(f"\n{name:<60}{'median':>10}{'least':>10}{'most':>10}")
+    start = time.monotonic()
+    runs = [CASES[name](setup) for _ in range(times)]
+    for key in runs[0]:
+        values = [run[key] for run in runs]
+        print(f"  {key:<58}", *(f"{number(pick(values)):>9}" for pick in (median, min, max)))
+    print(f"  ({time.monotonic() - start:.0f} s)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default all: {', '.join(CASES)}")
@@ -71,12 +96,16 @@ def main() -> None:
         parser.error(f"there is no {arguments.binary}: run `cargo build --release`")
     isolate()
     setup = Setup(arguments.binary.resolve(), arguments.peers and arguments.peers.resolve())
+    print_machine()
+    failed = []
     for name in arguments.cases or CASES:
-        print(f"\n{name:<60}{'median':>10}{'least':>10}{'most':>10}")
-        runs = [CASES[name](setup) for _ in range(arguments.runs)]
-        for key in runs[0]:
-            values = [run[key] for run in runs]
-            print(f"  {key:<58}", *(f"{number(pick(values)):>9}" for pick in (median, min, max)))
+        try:
+            print_case(name, setup, arguments.runs)
+        except Exception:  # noqa: BLE001
+            traceback.print_exc()
+            failed.append(name)
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

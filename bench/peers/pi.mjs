@@ -2,14 +2,14 @@
 import { writeFileSync } from 'node:fs';
 import process from 'node:process';
 
-Object.assign(process.env, { PI_OFFLINE: '1', PI_SKIP_VERSION_CHECK: '1', PI_TELEMETRY: '0' });
+Object.assign(process.env, { PI_OFFLINE: '1', PI_SKIP_VERSION_CHECK: '1' });
 const { createAgentSession, createExtensionRuntime, ModelRuntime, SessionManager, SettingsManager } = await import('@earendil-works/pi-coding-agent');
 
 const [baseUrl, n, , work] = process.argv.slice(2), cwd = `${work}/cwd`;
 const provider = { baseUrl, api: 'openai-completions', apiKey: 'dummy', models: [{ id: 'mock', contextWindow: 1e7 }] };
 writeFileSync(`${work}/models.json`, JSON.stringify({ providers: { mock: provider } }));
 const modelRuntime = await ModelRuntime.create({ authPath: `${work}/auth.json`, modelsPath: `${work}/models.json` });
-const settingsManager = SettingsManager.inMemory({ compaction: { enabled: false }, enableInstallTelemetry: false });
+const settingsManager = SettingsManager.inMemory({ compaction: { enabled: false } });
 
 const noDiscovery = () => {
   const extensions = { extensions: [], errors: [], runtime: createExtensionRuntime() };
@@ -29,6 +29,7 @@ await Promise.all(Array.from({ length: +n }, async (_, i) => {
   });
   await session.prompt(`Task ${i}`);
   const last = session.messages.at(-1);
-  if (last.content[0]?.text !== 'All done.') throw new Error(JSON.stringify(last));
+  const isDone = last?.role === 'assistant' && last.content[0]?.type === 'text' && last.content[0].text === 'All done.';
+  if (!isDone) throw new Error(JSON.stringify(last));
   session.dispose();
 }));
