@@ -21,6 +21,8 @@ pub struct Library {
     project: PathBuf,
     /// The first that has a name wins.
     folders: Vec<PathBuf>,
+    /// Where the project was when the run was started, which may have been on another machine.
+    first_place: PathBuf,
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +44,17 @@ impl Library {
             .collect();
         folders.push(environment.config_folder.join("workflows"));
         folders.push(environment.home.join(".claude/workflows"));
-        Self { project: project.to_owned(), folders }
+        Self { project: project.to_owned(), folders, first_place: project.to_owned() }
+    }
+
+    #[must_use]
+    pub fn moved_from(self, first_place: &Path) -> Self {
+        Self { first_place: first_place.to_owned(), ..self }
+    }
+
+    /// Where a path of the run's start leads now.
+    pub fn present_path(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.first_place).map_or_else(|_| path.to_owned(), |rest| self.project.join(rest))
     }
 
     /// By name, without those that a nearer one hides.
@@ -82,6 +94,7 @@ impl Library {
 
     /// A path that `caller` gave. Scripts read no files, so it must lead to a script, in a place for scripts.
     pub(crate) fn nested(&self, file: &str, cwd: &Path, caller: &Script) -> Result<Script> {
+        let cwd = &*self.present_path(cwd);
         let beside = caller.path().and_then(Path::parent);
         let places: Vec<PathBuf> = (self.folders.iter().map(PathBuf::as_path))
             .chain([self.project.as_path()])

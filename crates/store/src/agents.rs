@@ -84,7 +84,8 @@ pub(crate) const SELECT_AGENTS: &str = "SELECT id, kind, project, session, paren
 
 /// The agent `?1` and its descendants.
 pub(crate) const SUBTREE: &str = "(WITH RECURSIVE subtree (id) AS
-    (SELECT ?1 UNION ALL SELECT agents.id FROM agents JOIN subtree ON agents.parent = subtree.id)
+    (SELECT id FROM agents WHERE id = ?1
+    UNION ALL SELECT agents.id FROM agents JOIN subtree ON agents.parent = subtree.id)
     SELECT id FROM subtree)";
 
 /// The first column of a row that could not be read. One such row must not hide the others.

@@ -36,6 +36,7 @@ impl Tx<'_> {
     pub fn hand_to(&self, agent: Id, worker: Id) -> Result<Claim> {
         let sql = "UPDATE agents SET worker = ?2, epoch = epoch + 1 WHERE id = ?1 RETURNING epoch";
         let epoch = self.one(sql, &[&agent, &worker])?;
+        self.unplace(agent)?;
         self.set_status(agent, Status::Queued, None, None)?;
         Ok(Claim { agent, epoch })
     }
@@ -62,11 +63,13 @@ impl Tx<'_> {
 
     pub(crate) fn release(&self, agent: Id, status: Status, reason: Option<Reason>) -> Result<()> {
         self.execute("UPDATE agents SET worker = NULL WHERE id = ?1", &[&agent])?;
+        self.unplace(agent)?;
+        self.let_go_of_lock(agent)?;
         self.set_status(agent, status, reason, None)
     }
 
     pub fn set_crashes(&self, agent: Id, crashes: u32) -> Result<()> {
-        self.execute("UPDATE agents SET crashes = ?2 WHERE id = ?1", &[&agent, &crashes]).map(drop)
+        self.execute("UPDATE agents SET crashes = ?2 WHERE id = ?1", &[&agent, &crashes])
     }
 
     /// Demands `outcome` of the descendants of `top`, and of itself if `inclusive`. A pause leaves
@@ -101,7 +104,7 @@ impl Tx<'_> {
     }
 
     pub fn lift_halt(&self, agent: Id) -> Result<()> {
-        self.execute("UPDATE agents SET halt = NULL, halted_by = NULL WHERE id = ?1", &[&agent]).map(drop)
+        self.execute("UPDATE agents SET halt = NULL, halted_by = NULL WHERE id = ?1", &[&agent])
     }
 
     /// What a worker has been handed and has not brought to rest.
@@ -119,12 +122,12 @@ impl Tx<'_> {
             "UPDATE agents SET status = 'queued',
              crashes = crashes + CASE WHEN crashes < ?2 OR ?3 = 1 THEN 1 ELSE 0 END WHERE {running}"
         );
-        self.execute(&sql, &[&worker, &suspect, &count]).map(drop)
+        self.execute(&sql, &[&worker, &suspect, &count])
     }
 
     /// Grows with each entry in the journals of `top` and its descendants.
     pub fn progress(&self, top: Id) -> Result<u64> {
-        self.one(&format!("SELECT sum(length) FROM agents WHERE id IN {SUBTREE}"), &[&top])
+        self.one(&format!("SELECT CAST(sum(length) AS BIGINT) FROM agents WHERE id IN {SUBTREE}"), &[&top])
     }
 
     pub fn worker_of_pool(&self, pool: &str) -> Result<Option<Id>> {
@@ -133,7 +136,7 @@ impl Tx<'_> {
 
     pub fn enlist_worker(&self, pool: &str, worker: Id) -> Result<()> {
         let sql = "INSERT INTO workers VALUES (?1, ?2) ON CONFLICT (pool) DO UPDATE SET id = ?2";
-        self.execute(sql, &[&pool, &worker]).map(drop)
+        self.execute(sql, &[&pool, &worker])
     }
 
     /// Returns false if the worker has work. Otherwise it is handed no more.

@@ -95,6 +95,5 @@ impl Tx<'_> {
              ON CONFLICT (agent) DO UPDATE SET status = ?3, host_key = ?4, child = ?5, note = ?6, stopped = ?7",
             &[id, &Json(terms), status, host_key, child, note, has_stopped],
         )
-        .map(drop)
     }
 }

@@ -73,7 +73,6 @@ impl Tx<'_> {
              ON CONFLICT (project, council, seat) DO UPDATE SET joined = coalesce(seats.joined, excluded.joined)",
             &[&council.project, &council.name, &seat, &agent],
         )
-        .map(drop)
     }
 
     pub fn leave_seat(&self, council: &Council, seat: &str) -> Result<()> {
@@ -85,7 +84,7 @@ impl Tx<'_> {
 
     pub fn mark_heard(&self, council: &Council, seat: &str, note: u64) -> Result<()> {
         let sql = "UPDATE seats SET heard = ?4 WHERE project = ?1 AND council = ?2 AND seat = ?3";
-        self.execute(sql, &[&council.project, &council.name, &seat, &note]).map(drop)
+        self.execute(sql, &[&council.project, &council.name, &seat, &note])
     }
 
     pub fn insert_note(&self, council: &Council, seat: &str, text: &str) -> Result<Note> {

@@ -123,12 +123,12 @@ impl Tx<'_> {
     }
 
     pub fn withdraw_item(&self, item: Id) -> Result<()> {
-        self.execute("DELETE FROM inbox WHERE id = ?1", &[&item]).map(drop)
+        self.execute("DELETE FROM inbox WHERE id = ?1", &[&item])
     }
 
     /// For an agent whose open calls were abandoned.
     pub fn withdraw_items(&self, agent: Id) -> Result<()> {
-        self.execute("DELETE FROM inbox WHERE agent = ?1 AND answer IS NULL", &[&agent]).map(drop)
+        self.execute("DELETE FROM inbox WHERE agent = ?1 AND answer IS NULL", &[&agent])
     }
 
     pub fn item_with_origin(&self, agent: Id, origin: &str) -> Result<Option<Item>> {
@@ -149,7 +149,6 @@ impl Tx<'_> {
 
     pub fn grant(&self, root: Id, subject: &str) -> Result<()> {
         self.execute("INSERT INTO grants VALUES (?1, ?2) ON CONFLICT DO NOTHING", &[&root, &subject])
-            .map(drop)
     }
 
     pub fn is_granted(&self, root: Id, subject: &str) -> Result<bool> {

@@ -81,11 +81,11 @@ impl Tx<'_> {
         self.lift_halt(agent)?;
         self.execute("DELETE FROM inbox WHERE agent = ?1 AND answer IS NULL", &[&agent])?;
         self.execute("DELETE FROM touches WHERE agent = ?1", &[&agent])?;
-        self.execute("UPDATE seats SET joined = NULL WHERE agent = ?1", &[&agent]).map(drop)
+        self.execute("UPDATE seats SET joined = NULL WHERE agent = ?1", &[&agent])
     }
 
     pub fn set_standing(&self, agent: Id, standing: &Standing) -> Result<()> {
-        self.execute("UPDATE agents SET standing = ?2 WHERE id = ?1", &[&agent, &Json(standing)]).map(drop)
+        self.execute("UPDATE agents SET standing = ?2 WHERE id = ?1", &[&agent, &Json(standing)])
     }
 
     /// The entries at `positions`, those that a fork shares included. One that cannot be decoded

@@ -67,9 +67,11 @@ impl FromRow for Account {
     }
 }
 
-const SUMS: &str = "sum(requests), sum(unreported),
-    sum(estimated) + CASE WHEN count(cost) IN (0, count(*)) THEN 0 ELSE 1 END,
-    sum(input), sum(cached), sum(cache_write), sum(output), sum(cost)";
+/// PostgreSQL's own sums are decimals.
+pub(crate) const SUMS: &str = "CAST(coalesce(sum(requests), 0) AS BIGINT), CAST(coalesce(sum(unreported), 0) AS BIGINT),
+    CAST(coalesce(sum(estimated), 0) AS BIGINT) + CASE WHEN count(cost) IN (0, count(*)) THEN 0 ELSE 1 END,
+    CAST(sum(input) AS BIGINT), CAST(sum(cached) AS BIGINT), CAST(sum(cache_write) AS BIGINT),
+    CAST(sum(output) AS BIGINT), CAST(sum(cost) AS BIGINT)";
 
 impl Tx<'_> {
     pub(crate) fn open_account(&self, agent: Id, parent: Option<Id>, limits: Limits) -> Result<()> {
@@ -99,12 +101,14 @@ impl Tx<'_> {
     pub(crate) fn raise_limits(&self, agent: Id, given: Limits) -> Result<()> {
         let Json(stored) = self.one("SELECT limits FROM accounts WHERE agent = ?1", &[&agent])?;
         let limits = given.or(stored);
-        self.execute("UPDATE accounts SET limits = ?2 WHERE agent = ?1", &[&agent, &Json(limits)]).map(drop)
+        self.execute("UPDATE accounts SET limits = ?2 WHERE agent = ?1", &[&agent, &Json(limits)])
     }
 
+    /// `time` has just passed. In a shared store, another machine may have booked some of it.
     pub fn add_time(&self, agent: Id, time: Duration) -> Result<()> {
-        self.execute("UPDATE accounts SET elapsed = elapsed + ?2 WHERE agent = ?1", &[&agent, &time])
-            .map(drop)
+        let unbooked = "CASE WHEN ?4 = 0 OR ?3 - booked_at > ?2 THEN ?2 WHEN ?3 > booked_at THEN ?3 - booked_at ELSE 0 END";
+        let sql = format!("UPDATE accounts SET elapsed = elapsed + {unbooked}, booked_at = ?3 WHERE agent = ?1");
+        self.execute(&sql, &[&agent, &time, &self.now, &self.is_shared()])
     }
 
     fn held(&self, agent: Id) -> Result<Option<Usage>> {
@@ -156,13 +160,13 @@ impl Tx<'_> {
             )
         };
         let sql = format!("UPDATE accounts SET {ADD_CHARGE} WHERE agent = ?1");
-        ancestry.iter().try_for_each(|holder| add(&sql, holder, &[]).map(drop))?;
+        ancestry.iter().try_for_each(|holder| add(&sql, holder, &[]))?;
         let (assignment, day) = (u64::from(assignment), self.now.0 / MICROSECONDS_A_DAY);
         let sql = "INSERT INTO charges (agent, assignment, day) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
         self.execute(sql, &[&agent, &assignment, &day])?;
         let sql =
             format!("UPDATE charges SET {ADD_CHARGE} WHERE agent = ?1 AND assignment = ?10 AND day = ?11");
-        add(&sql, &agent, &[&assignment, &day]).map(drop)
+        add(&sql, &agent, &[&assignment, &day])
     }
 
     /// The agent's own spend, without its descendants'.

@@ -6,6 +6,9 @@ use subcontract_core::{Id, Result, Speaker, Status};
 use crate::sql::{Json, Tx};
 use crate::{Agent, Identity, Topic};
 
+/// PostgreSQL refuses to index a row of over 2,704 bytes.
+const LONGEST_INDEXED_PATH: usize = 2000;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Letter {
     pub by: Speaker,
@@ -64,13 +67,14 @@ impl Tx<'_> {
 
     /// The parent, siblings and children of the agent that have this name, or an id that starts so.
     pub fn relatives_named(&self, agent: &Identity, name: &str) -> Result<Vec<Agent>> {
+        let name = name.to_ascii_lowercase();
         let mut found = self.agents_where(
-            "parent IN (?1, ?2) AND name IS NOT NULL AND lower(name) = lower(?3)",
+            "parent IN (?1, ?2) AND name IS NOT NULL AND lower(name) = ?3",
             &[&agent.id, &agent.parent, &name],
         )?;
-        found.extend(self.agents_where("id = ?1 AND lower(name) = lower(?2)", &[&agent.parent, &name])?);
+        found.extend(self.agents_where("id = ?1 AND lower(name) = ?2", &[&agent.parent, &name])?);
         if found.is_empty() && name.len() >= 4 {
-            found = self.agents_with_prefix(&name.to_ascii_lowercase())?;
+            found = self.agents_with_prefix(&name)?;
             found.truncate(usize::from(found.len() == 1));
         }
         let is_sibling = |other: &Agent| other.parent.is_some() && other.parent == agent.parent;
@@ -85,9 +89,8 @@ impl Tx<'_> {
     /// project and session that have changed it too and are still at work. An ancestor whose
     /// present files the agent started from is no rival.
     pub fn touch(&self, agent: &Identity, path: &str) -> Result<Vec<Id>> {
-        if self.execute("INSERT INTO touches VALUES (?1, ?2) ON CONFLICT DO NOTHING", &[&agent.id, &path])?
-            == 0
-        {
+        let sql = "INSERT INTO touches VALUES (?1, ?2) ON CONFLICT DO NOTHING RETURNING 1";
+        if path.len() > LONGEST_INDEXED_PATH || self.optional::<bool>(sql, &[&agent.id, &path])?.is_none() {
             return Ok(Vec::new());
         }
         let mut rivals: Vec<Id> = self.all(

@@ -59,7 +59,6 @@ impl Tx<'_> {
              WHERE project = ?1 AND session = ?2 AND session <> '' AND remains = 'whole'",
             &[&project, &parent, &name],
         )
-        .map(drop)
     }
 
     /// How long the agent's journal was when `session` branched off the agent's own.
@@ -77,13 +76,12 @@ impl Tx<'_> {
 
     pub fn begin_deleting_session(&self, project: &str, name: &str) -> Result<()> {
         self.execute("UPDATE sessions SET deleting = 1 WHERE project = ?1 AND name = ?2", &[&project, &name])
-            .map(drop)
     }
 
     /// Leaves an agent of a deleted session to the user, and not to a later session of that name.
     pub fn disown(&self, agent: Id) -> Result<()> {
         let sql = "UPDATE agents SET session = '', spawn_key = NULL, stands_for = NULL WHERE id = ?1";
-        self.execute(sql, &[&agent]).map(drop)
+        self.execute(sql, &[&agent])
     }
 
     /// Its branches become branches of its parent, from where it branched off itself.
@@ -101,6 +99,6 @@ impl Tx<'_> {
         let unused = "digest NOT IN (SELECT contract FROM agents WHERE remains <> 'deleted')";
         self.execute(&format!("DELETE FROM contracts WHERE {unused}"), &[])?;
         self.execute("DELETE FROM branch_points WHERE project = ?1 AND session = ?2", &[&project, name])?;
-        self.execute("DELETE FROM sessions WHERE project = ?1 AND name = ?2", &[&project, name]).map(drop)
+        self.execute("DELETE FROM sessions WHERE project = ?1 AND name = ?2", &[&project, name])
     }
 }

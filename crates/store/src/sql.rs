@@ -1,48 +1,56 @@
-//! The only code that knows SQLite's client: statements, parameters and columns.
+//! Statements, parameters and columns.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use rusqlite::types::{Assign, ToSql, ValueRef};
-use rusqlite::{Connection, ErrorCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subcontract_core::{Error, Id, Kind, Money, Reason, Result, Status};
 
 use crate::bells::{Ring, Topic};
+use crate::database::{Cell, Cells, Database, Value};
 
 /// One transaction. What it rings is heard once it has committed.
 pub struct Tx<'a> {
-    connection: &'a Connection,
+    database: &'a dyn Database,
     pub(crate) rings: RefCell<Vec<Ring>>,
+    presences: RefCell<HashMap<Id, bool>>,
     pub now: Timestamp,
 }
 
 pub(crate) type Parameters<'a> = &'a [&'a dyn Parameter];
 
 impl<'a> Tx<'a> {
-    pub(crate) fn new(connection: &'a Connection) -> Self {
-        Self { connection, rings: RefCell::default(), now: Timestamp::now() }
+    pub(crate) fn new(database: &'a dyn Database, now: Timestamp) -> Self {
+        Self { database, rings: RefCell::default(), presences: RefCell::default(), now }
+    }
+
+    /// Whether other machines may use this store.
+    pub fn is_shared(&self) -> bool {
+        self.database.is_shared()
+    }
+
+    /// Whether a worker on another machine lives.
+    pub fn is_present(&self, worker: Id) -> Result<bool> {
+        let known = self.presences.borrow().get(&worker).copied();
+        let is_present = known.map_or_else(|| self.database.is_present(worker), Ok)?;
+        self.presences.borrow_mut().insert(worker, is_present);
+        Ok(is_present)
     }
 
     pub(crate) fn ring(&self, topic: Topic, id: Id) {
         self.rings.borrow_mut().push((topic, id));
     }
 
-    /// Returns the number of rows changed.
-    pub(crate) fn execute(&self, sql: &str, parameters: Parameters) -> Result<usize> {
-        let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
-        statement.execute(bound(parameters)).map_err(failure)
+    pub(crate) fn execute(&self, sql: &str, parameters: Parameters) -> Result<()> {
+        self.database.execute(sql, parameters)
     }
 
     pub(crate) fn all<T: FromRow>(&self, sql: &str, parameters: Parameters) -> Result<Vec<T>> {
-        let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
-        let mut rows = statement.query(bound(parameters)).map_err(failure)?;
         let mut all = Vec::new();
-        while let Some(row) = rows.next().map_err(failure)? {
-            all.push(T::from_row(&mut Row { row, next: 0 })?);
-        }
-        Ok(all)
+        let mut add = |cells: &dyn Cells| T::from_row(&mut Row { cells, next: 0 }).map(|row| all.push(row));
+        self.database.query(sql, parameters, &mut add).map(|()| all)
     }
 
     pub(crate) fn optional<T: FromRow>(&self, sql: &str, parameters: Parameters) -> Result<Option<T>> {
@@ -54,24 +62,9 @@ impl<'a> Tx<'a> {
     }
 }
 
-fn bound<'a>(parameters: Parameters<'a>) -> impl rusqlite::Params + 'a {
-    rusqlite::params_from_iter(parameters)
-}
-
-pub(crate) fn failure(error: rusqlite::Error) -> Error {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => Error::store("the store cannot grow: the disk is full")
-            .hint("free some space, then run `subcontract resume`; nothing that was stored is lost"),
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(error),
-        Some(ErrorCode::SystemIoFailure) => Error::store(format!("the store failed: {error}"))
-            .hint("check the disk and its free space, then run `subcontract resume`"),
-        _ => Error::store(format!("the store failed: {error}")),
-    }
-}
-
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::store(format!("the store is damaged: {cause}")).hint(
-        "restore store.db from a backup, or move it aside to start afresh; `subcontract doctor` shows where it is",
+        "restore it from a backup, or move store.db aside to start afresh; `subcontract doctor` shows where it is",
     )
 }
 
@@ -84,6 +77,10 @@ impl Timestamp {
         Self(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64)
     }
 
+    pub(crate) fn after(self, span: Duration) -> Self {
+        Self(self.0 + span.as_micros() as u64)
+    }
+
     pub fn time(self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_micros(self.0)
     }
@@ -93,76 +90,90 @@ impl Timestamp {
 pub(crate) struct Json<T>(pub T);
 
 pub(crate) trait Parameter {
-    fn bind(&self, slot: Assign) -> rusqlite::Result<()>;
+    fn value(&self) -> Value<'_>;
 }
 
-impl ToSql for &dyn Parameter {
-    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
-        self.bind(slot)
-    }
+pub(crate) trait Nullable {
+    const NULL: Value<'static> = Value::Text(None);
 }
 
 pub(crate) trait Column: Sized {
-    fn read(value: ValueRef) -> Result<Self>;
+    fn read(cell: Cell) -> Result<Self>;
 }
 
-impl Parameter for str {
-    fn bind(&self, slot: Assign) -> rusqlite::Result<()> {
-        slot.assign_transient_text(self)
-    }
-}
-
-impl<T: Parameter + ?Sized> Parameter for &T {
-    fn bind(&self, slot: Assign) -> rusqlite::Result<()> {
-        T::bind(self, slot)
-    }
-}
-
-impl<T: Parameter> Parameter for Option<T> {
-    fn bind(&self, slot: Assign) -> rusqlite::Result<()> {
+impl Cell<'_> {
+    pub fn text(&self) -> Result<&str> {
         match self {
-            Some(value) => value.bind(slot),
-            None => slot.assign_null(),
+            Self::Text(bytes) => str::from_utf8(bytes).map_err(damaged),
+            _ => Err(damaged("a column holds no text")),
         }
     }
 }
 
+impl Parameter for str {
+    fn value(&self) -> Value<'_> {
+        Value::Text(Some(self.into()))
+    }
+}
+
+impl Nullable for str {}
+
+impl<T: Parameter + ?Sized> Parameter for &T {
+    fn value(&self) -> Value<'_> {
+        T::value(self)
+    }
+}
+
+impl<T: Nullable + ?Sized> Nullable for &T {
+    const NULL: Value<'static> = T::NULL;
+}
+
+impl<T: Parameter + Nullable> Parameter for Option<T> {
+    fn value(&self) -> Value<'_> {
+        self.as_ref().map_or(T::NULL, T::value)
+    }
+}
+
 impl<T: Column> Column for Option<T> {
-    fn read(value: ValueRef) -> Result<Self> {
-        (value != ValueRef::Null).then(|| T::read(value)).transpose()
+    fn read(cell: Cell) -> Result<Self> {
+        (!matches!(cell, Cell::Null)).then(|| T::read(cell)).transpose()
     }
 }
 
 impl<T: Serialize> Parameter for Json<T> {
-    fn bind(&self, slot: Assign) -> rusqlite::Result<()> {
-        serde_json::to_string(&self.0).expect("stored types have a JSON form").into_sql(slot)
+    fn value(&self) -> Value<'_> {
+        Value::Text(Some(serde_json::to_string(&self.0).expect("stored types have a JSON form").into()))
     }
 }
 
+impl<T> Nullable for Json<T> {}
+
 impl<T: DeserializeOwned> Column for Json<T> {
-    fn read(value: ValueRef) -> Result<Self> {
-        serde_json::from_slice(value.as_bytes().map_err(damaged)?).map(Json).map_err(damaged)
+    fn read(cell: Cell) -> Result<Self> {
+        serde_json::from_str(cell.text()?).map(Json).map_err(damaged)
     }
 }
 
 /// A column whose damage concerns one record, and not the query.
 impl<T: Column> Column for Result<T> {
-    fn read(value: ValueRef) -> Result<Self> {
-        Ok(T::read(value))
+    fn read(cell: Cell) -> Result<Self> {
+        Ok(T::read(cell))
     }
 }
 
 macro_rules! text_columns {
     ($($type:ty => $text:ident),+) => {$(
         impl $crate::sql::Parameter for $type {
-            fn bind(&self, slot: rusqlite::types::Assign) -> rusqlite::Result<()> {
-                slot.assign_transient_text(self.$text())
+            fn value(&self) -> $crate::database::Value<'_> {
+                $crate::database::Value::Text(Some(self.$text().into()))
             }
         }
 
+        impl $crate::sql::Nullable for $type {}
+
         impl $crate::sql::Column for $type {
-            fn read(value: rusqlite::types::ValueRef) -> subcontract_core::Result<Self> {
-                value.as_str().map_err($crate::sql::damaged)?.parse().map_err($crate::sql::damaged)
+            fn read(cell: $crate::database::Cell) -> subcontract_core::Result<Self> {
+                cell.text()?.parse().map_err($crate::sql::damaged)
             }
         }
     )+};
@@ -172,15 +183,19 @@ text_columns!(String => as_str, Id => as_str, Kind => name, Status => name, Reas
 macro_rules! number_columns {
     ($($type:ty: $to:expr, $from:expr;)+) => {$(
         impl Parameter for $type {
-            fn bind(&self, slot: Assign) -> rusqlite::Result<()> {
-                slot.assign_int(i64::try_from($to(*self)).unwrap_or(i64::MAX))
+            fn value(&self) -> Value<'_> {
+                Value::Number(Some(i64::try_from($to(*self)).unwrap_or(i64::MAX)))
             }
         }
 
+        impl Nullable for $type {
+            const NULL: Value<'static> = Value::Number(None);
+        }
+
         impl Column for $type {
-            fn read(value: ValueRef) -> Result<Self> {
-                let number = u64::try_from(value.as_i64().map_err(damaged)?).map_err(damaged)?;
-                Ok($from(number))
+            fn read(cell: Cell) -> Result<Self> {
+                let Cell::Number(number) = cell else { return Err(damaged("a column holds no number")) };
+                u64::try_from(number).map($from).map_err(damaged)
             }
         }
     )+};
@@ -196,14 +211,14 @@ number_columns! {
 
 /// Hands out a row's columns in order.
 pub(crate) struct Row<'a> {
-    row: &'a rusqlite::Row<'a>,
+    cells: &'a dyn Cells,
     next: usize,
 }
 
 impl Row<'_> {
     pub fn take<T: Column>(&mut self) -> Result<T> {
         self.next += 1;
-        T::read(self.row.get_ref(self.next - 1).map_err(failure)?)
+        T::read(self.cells.cell(self.next - 1)?)
     }
 
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {

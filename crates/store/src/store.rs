@@ -1,73 +1,103 @@
-//! The one thread that talks to the database, and commits writes in groups.
+//! The handle on the one thread that talks to the database.
 
-use std::path::Path;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
-use rusqlite::Connection;
-use subcontract_core::{Context, Error, Id, Result, crash_point};
-use tokio::sync::oneshot;
+use subcontract_core::{Context, Environment, Error, Id, Result};
 
-use crate::bells::{Bells, Listener, Topic};
-use crate::schema;
-use crate::sql::{Tx, failure};
+use crate::bells::{Bells, Carrier, Listener, Topic};
+use crate::database::Database;
+use crate::postgres::{Address, Line, Postgres};
+use crate::sql::Tx;
+use crate::sqlite;
+use crate::transaction::{self, Job};
 
-/// Bounds the time for which one process keeps the others from writing.
-const MAX_GROUP: usize = 512;
-const LONG_LOG_BYTES: u64 = 1 << 20;
+/// What one transaction does. It is done again if PostgreSQL's connection is lost before the commit.
+pub(crate) trait Work<T>: FnOnce(&Tx) -> Result<T> + Clone + Send + 'static {}
+
+impl<T, F: FnOnce(&Tx) -> Result<T> + Clone + Send + 'static> Work<T> for F {}
 
 #[derive(Clone)]
 pub struct Store {
-    jobs: mpsc::Sender<Job>,
+    jobs: mpsc::Sender<Box<dyn Job>>,
     bells: Arc<Bells>,
+    location: Arc<Location>,
 }
 
-struct Job {
-    writes: bool,
-    work: Work,
-}
-
-type Work = Box<dyn FnOnce(Result<&Tx>) -> Done + Send>;
-
-struct Done {
-    succeeded: bool,
-    /// Takes the outcome of the commit.
-    answer: Box<dyn FnOnce(Result<()>)>,
+enum Location {
+    Folder(PathBuf),
+    Server(Arc<Address>),
 }
 
 impl Store {
     /// Makes the folder and the database if need be.
     pub fn open(folder: &Path) -> Result<Self> {
-        let connection = schema::open(folder)?;
-        let bells = Bells::new(folder.join("bells"));
-        let (jobs, queue) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("store".into());
-        let for_thread = Arc::clone(&bells);
-        thread
-            .spawn(move || serve(&connection, &queue, &for_thread))
-            .or_system(|| "cannot start a thread")?;
-        Ok(Self { jobs, bells })
+        make_folder(folder)?;
+        let (connection, bells) = (sqlite::open(folder)?, Bells::new(Carrier::Pipes(folder.join("bells"))));
+        Self::start(Location::Folder(folder.to_owned()), bells, connection)
     }
 
-    /// Empties the write-ahead log, which still holds the text of deleted rows. It blocks.
-    pub fn scrub(folder: &Path) -> Result<()> {
-        empty_log(&schema::open(folder)?)
+    /// Fails if the server cannot be reached now. Later, transactions wait until it can.
+    pub fn connect(url: &str, environment: &Environment) -> Result<Self> {
+        make_folder(&environment.state_folder)?;
+        let address = Arc::new(Address::new(url, environment)?);
+        let bells = Bells::new(Carrier::Postgres(Line::new(Arc::clone(&address))));
+        // Its own Tokio runtime cannot be entered on a thread of the caller's.
+        let open = || Postgres::open(Arc::clone(&address), bells.name);
+        let database = std::thread::scope(|scope| scope.spawn(open).join()).expect("it does not panic")?;
+        Self::start(Location::Server(address), bells, database)
     }
 
-    /// Empties a long write-ahead log, which the next process to open the store would read whole.
-    /// It waits for nobody: whoever is in the way gets the same chance later.
-    pub fn shorten_log(folder: &Path) -> Result<()> {
-        if folder.join("store.db-wal").metadata().is_ok_and(|log| log.len() > LONG_LOG_BYTES) {
-            let connection = schema::open(folder)?;
-            connection.busy_timeout(std::time::Duration::ZERO).map_err(failure)?;
-            empty_log(&connection)?;
+    fn start(location: Location, bells: Arc<Bells>, database: impl Database + Send + 'static) -> Result<Self> {
+        let ((jobs, queue), for_thread) = (mpsc::channel(), Arc::clone(&bells));
+        let serve = move || transaction::serve(&database, &queue, &for_thread);
+        std::thread::Builder::new().name("store".into()).spawn(serve).or_system(|| "cannot start a thread")?;
+        Ok(Self { jobs, bells, location: Arc::new(location) })
+    }
+
+    /// The file of the store that `open` would open.
+    pub fn file(folder: &Path) -> PathBuf {
+        sqlite::file(folder)
+    }
+
+    /// Whether other machines may use it.
+    pub fn is_shared(&self) -> bool {
+        matches!(*self.location, Location::Server(_))
+    }
+
+    /// Its file, or its URL without the password.
+    pub fn name(&self) -> String {
+        match &*self.location {
+            Location::Folder(folder) => Self::file(folder).display().to_string(),
+            Location::Server(address) => address.to_string(),
         }
-        Ok(())
+    }
+
+    /// Empties SQLite's write-ahead log, which still holds the text of deleted rows. It blocks.
+    pub fn scrub(&self) -> Result<()> {
+        self.in_folder(sqlite::empty_log)
+    }
+
+    /// Empties that log if it is long, since the next process to open the store would read it whole.
+    pub fn shorten_log(&self) -> Result<()> {
+        self.in_folder(sqlite::shorten_log)
+    }
+
+    fn in_folder(&self, work: fn(&Path) -> Result<()>) -> Result<()> {
+        if let Location::Folder(folder) = &*self.location { work(folder) } else { Ok(()) }
+    }
+
+    /// Shows other machines that the worker lives, for as long as this store is open.
+    pub fn announce(&self, worker: Id) -> Result<()> {
+        self.bells.announce(worker)
     }
 
     /// Runs `work` as one transaction, and returns once it is on disk. An error undoes all of it.
     pub async fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Tx) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
         self.submit(true, work).await
     }
@@ -75,7 +105,7 @@ impl Store {
     /// Runs `work` on one consistent view.
     pub async fn read<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Tx) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
         self.submit(false, work).await
     }
@@ -95,7 +125,7 @@ impl Store {
         &self,
         topic: Topic,
         id: Id,
-        look: impl Fn(&Tx) -> Result<Option<T>> + Clone + Send + 'static,
+        look: impl FnOnce(&Tx) -> Result<Option<T>> + Clone + Send + 'static,
     ) -> Result<T> {
         let mut bell = self.listen(topic, id)?;
         loop {
@@ -106,72 +136,15 @@ impl Store {
         }
     }
 
-    async fn submit<T: Send + 'static>(
-        &self,
-        writes: bool,
-        work: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (sender, answer) = oneshot::channel();
-        let work = Box::new(move |tx: Result<&Tx>| {
-            let result = tx.and_then(work);
-            let succeeded = result.is_ok();
-            let answer = move |committed: Result<()>| {
-                drop(sender.send(result.and_then(|value| committed.map(|()| value))))
-            };
-            Done { succeeded, answer: Box::new(answer) }
-        });
+    async fn submit<T: Send + 'static>(&self, writes: bool, work: impl Work<T>) -> Result<T> {
+        let (job, answer) = transaction::job(writes, work);
         let gone = || Error::store("the store's thread has ended");
-        self.jobs.send(Job { writes, work }).map_err(|_| gone())?;
+        self.jobs.send(job).map_err(|_| gone())?;
         answer.await.map_err(|_| gone())?
     }
 }
 
-fn empty_log(connection: &Connection) -> Result<()> {
-    connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map_err(failure)
-}
-
-fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, bells: &Bells) {
-    while let Ok(first) = queue.recv() {
-        let waiting = std::iter::once(first).chain(queue.try_iter().take(MAX_GROUP));
-        let (writes, reads): (Vec<_>, Vec<_>) = waiting.partition(|job| job.writes);
-        for group in [reads, writes].into_iter().filter(|group| !group.is_empty()) {
-            transact(connection, group, bells);
-        }
-    }
-}
-
-fn transact(connection: &Connection, group: Vec<Job>, bells: &Bells) {
-    let writes = group[0].writes;
-    let mut outcome =
-        Tx::new(connection).execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(drop);
-    // Its time is taken under the write lock, so that times follow the order of commits.
-    let tx = Tx::new(connection);
-    let run = |sql| tx.execute(sql, &[]).map(drop);
-    let mut answers = Vec::with_capacity(group.len());
-    for job in group {
-        outcome = outcome.and_then(|()| run("SAVEPOINT job"));
-        let rung = tx.rings.borrow().len();
-        let done = (job.work)(outcome.clone().map(|()| &tx));
-        if !done.succeeded {
-            tx.rings.borrow_mut().truncate(rung);
-            // After a full disk or an I/O error, SQLite may have undone the whole group.
-            let undone =
-                |_| Error::store("the store failed, and a group of writes was undone").hint("check the disk");
-            outcome = outcome.and_then(|()| run("ROLLBACK TO job").map_err(undone));
-        }
-        outcome = outcome.and_then(|()| run("RELEASE job"));
-        answers.push(done.answer);
-    }
-    let at = |point| writes.then(|| crash_point(point));
-    at("commit-before");
-    outcome = outcome.and_then(|()| run("COMMIT"));
-    at("commit-after");
-    match outcome {
-        Ok(()) => bells.ring(tx.rings.take()),
-        Err(_) if connection.is_autocommit() => {}
-        Err(_) => outcome = outcome.and(connection.execute_batch("ROLLBACK").map_err(failure)),
-    }
-    for answer in answers {
-        answer(outcome.clone());
-    }
+fn make_folder(folder: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.or_system(|| format!("cannot open the store in {}", folder.display()))
 }

@@ -86,6 +86,9 @@ struct Tracked {
 impl Repository {
     /// The user's present files. Those in `written` are taken even if they are ignored.
     pub fn snapshot(&self, written: &[Name]) -> Result<Snapshot> {
+        if let Some(remote) = self.remote.get().filter(|remote| remote.is_stand_in) {
+            return Err(remote.no_checkout());
+        }
         let _landing = land::settle(self)?;
         let mut checkout = Folder::open(&self.project)?;
         let ((survey, scan), listing) =

@@ -42,6 +42,7 @@ impl Repository {
         }
         let last = Listing::load(&self.checkout_listing())?.and_then(|listing| listing.snapshot);
         commits.extend(last.map(|snapshot| snapshot.commit));
+        self.keep_carriers_of(|commit| commits.contains(commit))?;
         // A claim on a snapshot that is gone must not stop every collection from now on.
         let asked: String = commits.iter().flat_map(|commit| [commit, "\n"]).collect();
         let found =

@@ -166,6 +166,19 @@ impl Call {
         self
     }
 
+    /// Lets it reach a remote as the user's git would, though with nobody to ask for a password.
+    pub fn online(mut self, environment: &Environment) -> Self {
+        // Credential helpers may read any variable. Git's others could point it at another repository.
+        let passes = |name: &str| match name.strip_prefix("GIT_") {
+            Some(rest) => ["SSH", "SSL_", "ASKPASS", "PROXY_"].iter().any(|start| rest.starts_with(start)),
+            None => name != "PATH",
+        };
+        self.command.envs(environment.variables.iter().filter(|(name, _)| passes(name)));
+        let protocols = ["file", "git", "http", "https", "ssh"].map(|name| format!("protocol.{name}.allow=always"));
+        let stall = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
+        self.settings(protocols).settings(stall).variable("GIT_TERMINAL_PROMPT", "0")
+    }
+
     pub fn start(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Child> {
         self.command.args(arguments).spawn().or_system(|| "cannot start git")
     }

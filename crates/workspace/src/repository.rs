@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use subcontract_core::{Environment, Error, Id, Result, Snapshot, text};
 
@@ -16,6 +16,7 @@ use crate::disk::{self, Cannot, Lock, Trash};
 use crate::folder::{self, Name};
 use crate::git::{self, Call, Git};
 use crate::import::Import;
+use crate::remote::Remote;
 
 const BRANCH: &str = "import";
 
@@ -74,17 +75,18 @@ pub struct Repository {
     pub folder: PathBuf,
     pub git: Git,
     pub trash: Trash,
+    pub remote: Arc<OnceLock<Remote>>,
     /// The last look at the checkout, and the tree that it goes with.
     pub survey: Mutex<Option<(String, Arc<Survey>)>>,
 }
 
 impl Repository {
-    pub fn open(environment: Arc<Environment>, project: &Path) -> Result<Self> {
+    pub fn open(environment: Arc<Environment>, project: &Path, remote: Arc<OnceLock<Remote>>) -> Result<Self> {
         let git = Git::find(&environment, Some(project))?;
         git.version()?;
         let (folder, trash) = (folder(&environment, project), trash(&environment));
         trash.sweep();
-        Ok(Self { environment, project: project.to_owned(), folder, git, trash, survey: Mutex::default() })
+        Ok(Self { environment, project: project.to_owned(), folder, git, trash, remote, survey: Mutex::default() })
     }
 
     pub fn store(&self) -> PathBuf {
@@ -132,6 +134,15 @@ impl Repository {
         let claims = folder::text(&disk::read(&claims_file(&self.folder, owner))?.unwrap_or_default());
         let is_whole = |line: &&str| line.len() == 40 && line.bytes().all(|byte| byte.is_ascii_hexdigit());
         Ok(claims.lines().filter(is_whole).map(str::to_owned).collect())
+    }
+
+    /// Without those that are gone.
+    pub fn claimed_snapshots(&self, owner: Id) -> Result<Vec<Snapshot>> {
+        let snapshot = |commit: String| {
+            let tree = self.call().ask(["rev-parse", "--verify", "--quiet", &format!("{commit}^{{tree}}")]);
+            tree.map(|tree| tree.map(|tree| Snapshot { commit, tree, head: None })).transpose()
+        };
+        self.claims(owner)?.into_iter().filter_map(snapshot).collect()
     }
 
     pub fn claim(&self, owner: Id, snapshot: &Snapshot) -> Result<()> {

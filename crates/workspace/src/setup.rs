@@ -8,6 +8,7 @@ use subcontract_sandbox::{Command, Exit, Shell};
 use tokio::io::AsyncReadExt;
 
 use crate::folder::{self, Folder, path};
+use crate::repository::Repository;
 use crate::tree::Tree;
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -27,8 +28,10 @@ fn names_dependencies(name: &Path) -> bool {
 }
 
 /// Names the lock files that differ from the user's, unless the command has run for just those.
-pub fn due(tree: &Tree, checkout: &Path) -> Result<Option<String>> {
-    let (mut checkout, mut differing) = (Folder::open(checkout)?, String::new());
+pub fn due(tree: &Tree, repository: &Repository) -> Result<Option<String>> {
+    // A stand-in has no dependencies to lend, whatever files name them.
+    let mut differing = String::from(if repository.is_stand_in() { "all\n" } else { "" });
+    let mut checkout = Folder::open(&repository.project)?;
     for (name, entry) in tree.copy.listing()?.files.iter().filter(|(name, _)| names_dependencies(path(name)))
     {
         if !checkout.holds(name, entry.blob)? {

@@ -126,6 +126,7 @@ impl Workspace {
         self.leave_shared(&mut state);
         let create = |repository: &Repository, spec: &Spec, state: &mut State| {
             let start = state.files.clone().map_or_else(|| repository.snapshot(&[]), Ok)?;
+            repository.obtain(&start)?;
             let (access, read_only) = (Access::new(&spec.contract), spec.contract.authority.read_only);
             state.tree = Some(Box::new(Tree::create(repository, spec.agent, &start, &access, read_only)?));
             Ok(())
@@ -147,7 +148,9 @@ impl Workspace {
         let (copies, contract) = (&self.workspaces.shared_copies, self.spec.contract.clone());
         let slot =
             state.shared.get_or_insert_with(|| copies.slot(self.project(), &start, &Access::key(&contract)));
-        let open = move |repository: &Repository| repository.open_shared(&start, &contract);
+        let open = move |repository: &Repository| {
+            repository.obtain(&start).and_then(|()| repository.open_shared(&start, &contract))
+        };
         let (shared, temp) =
             tokio::join!(slot.0.get_or_try_init(|| self.workspaces.with(self.project(), open)), self.temp());
         let shared = shared?;
@@ -214,7 +217,7 @@ impl Workspace {
             return Ok(shell);
         };
         let due = |repository: &Repository, _: &Spec, state: &mut State| {
-            state.tree.as_ref().map_or(Ok(None), |tree| setup::due(tree, &repository.project))
+            state.tree.as_ref().map_or(Ok(None), |tree| setup::due(tree, repository))
         };
         let due = self.change(state, due).await?.1;
         if due.is_some() {
@@ -259,7 +262,9 @@ impl Workspace {
             (state, self.workspaces.blocking(move || policy::in_checkout(&environment, &spec, tier)).await?)
         } else {
             let ready = move |repository: &Repository, spec: &Spec, state: &mut State| {
-                policy::in_tree(repository, spec, state.tree.as_mut().expect("it was just made"), tier)
+                let tree = state.tree.as_mut().expect("it was just made");
+                repository.obtain_head(&tree.layout.start)?;
+                policy::in_tree(repository, spec, tree, tier)
             };
             self.change(self.with_tree(state).await?, ready).await?
         };
@@ -304,6 +309,7 @@ impl Workspace {
         self.leave_shared(&mut state);
         let (from, to, in_place) = (from.clone(), to.clone(), self.writes_in_place());
         let advance = move |repository: &Repository, spec: &Spec, state: &mut State| {
+            [&from, &to].into_iter().try_for_each(|snapshot| repository.obtain(snapshot))?;
             repository.claim(spec.agent, &to)?;
             if in_place {
                 land::land(repository, &from, &to)?;

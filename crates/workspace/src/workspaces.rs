@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use subcontract_core::{Context, Environment, Id, Result, Scope, Snapshot};
 use subcontract_sandbox::{Probe, Tier};
@@ -14,7 +14,7 @@ use crate::kept::Kept;
 use crate::merge::{self, Merge};
 use crate::pool::SharedCopies;
 use crate::repository::{self, Repository};
-use crate::{Spec, Workspace, folder, history, land, policy};
+use crate::{Published, Remote, Spec, Workspace, folder, history, land, policy};
 
 const TIER_VARIABLE: &str = "SUBCONTRACT_SANDBOX";
 /// Bounds the threads, child processes and open files of any number of agents.
@@ -32,6 +32,7 @@ pub struct Workspaces {
 #[derive(Default)]
 struct Known {
     repository: OnceCell<Arc<Repository>>,
+    remote: Arc<OnceLock<Remote>>,
     /// So that at most one thread waits for the checkout's lock.
     queue: Arc<tokio::sync::Mutex<()>>,
 }
@@ -107,9 +108,47 @@ impl Workspaces {
     }
 
     async fn repository(&self, project: &Path) -> Result<Arc<Repository>> {
-        let (environment, root) = (self.environment.clone(), project.to_owned());
-        let open = || self.blocking(move || Repository::open(environment, &root).map(Arc::new));
-        self.known(project).repository.get_or_try_init(open).await.cloned()
+        let (environment, root, known) = (self.environment.clone(), project.to_owned(), self.known(project));
+        let remote = known.remote.clone();
+        let open = || self.blocking(move || Repository::open(environment, &root, remote).map(Arc::new));
+        known.repository.get_or_try_init(open).await.cloned()
+    }
+
+    /// From now on, snapshots that the project lacks are fetched from `remote`.
+    pub fn attach(&self, project: &Path, remote: Remote) {
+        self.known(project).remote.set(remote).ok();
+    }
+
+    pub fn remote(&self, project: &Path) -> Option<Remote> {
+        self.known(project).remote.get().cloned()
+    }
+
+    /// Puts the snapshot on the remote, if there is one. `near` is there, and has most of its files.
+    pub async fn publish(
+        &self,
+        project: &Path,
+        (owner, epoch): (Id, u64),
+        snapshot: &Snapshot,
+        near: Option<&Snapshot>,
+    ) -> Result<()> {
+        if self.remote(project).is_none() {
+            return Ok(());
+        }
+        let (snapshot, near) = (snapshot.clone(), near.cloned());
+        self.with(project, move |repository| repository.publish(owner, epoch, &snapshot, near.as_ref())).await
+    }
+
+    pub async fn published(&self, project: &Path) -> Result<Vec<Published>> {
+        self.with(project, Repository::published).await
+    }
+
+    pub async fn withdraw(&self, project: &Path, refs: Vec<Published>) -> Result<()> {
+        self.with(project, move |repository| repository.withdraw(&refs)).await
+    }
+
+    /// The snapshots that are kept for `owner`. They lack their `head`.
+    pub async fn claims(&self, project: &Path, owner: Id) -> Result<Vec<Snapshot>> {
+        self.with(project, move |repository| repository.claimed_snapshots(owner)).await
     }
 
     /// No snapshot is collected while `work` runs.
@@ -126,15 +165,31 @@ impl Workspaces {
         .await
     }
 
+    /// Like `with`, for work on snapshots that may have been taken on another machine.
+    async fn with_files<const N: usize, T: Send + 'static>(
+        &self,
+        project: &Path,
+        snapshots: [&Snapshot; N],
+        work: impl FnOnce(&Repository, [&Snapshot; N]) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let snapshots = snapshots.map(Snapshot::clone);
+        self.with(project, move |repository| {
+            snapshots.iter().try_for_each(|snapshot| repository.obtain(snapshot))?;
+            work(repository, snapshots.each_ref())
+        })
+        .await
+    }
+
     /// Makes a snapshot, which is on disk and claimed for `owner` when this returns.
-    async fn claimed(
+    async fn claimed<const N: usize>(
         &self,
         project: &Path,
         owner: Id,
-        make: impl FnOnce(&Repository) -> Result<Snapshot> + Send + 'static,
+        from: [&Snapshot; N],
+        make: impl FnOnce(&Repository, [&Snapshot; N]) -> Result<Snapshot> + Send + 'static,
     ) -> Result<Snapshot> {
-        self.with(project, move |repository| {
-            let snapshot = make(repository)?;
+        self.with_files(project, from, move |repository, from| {
+            let snapshot = make(repository, from)?;
             repository.claim(owner, &snapshot).map(|()| snapshot)
         })
         .await
@@ -142,20 +197,18 @@ impl Workspaces {
 
     /// The user's present files. A landing that was killed is undone first.
     pub async fn snapshot(&self, project: &Path, owner: Id) -> Result<Snapshot> {
-        self.claimed(project, owner, |repository| repository.snapshot(&[])).await
+        self.claimed(project, owner, [], |repository, []| repository.snapshot(&[])).await
     }
 
     /// Keeps `snapshot` until `owner` is discarded.
     pub async fn keep(&self, project: &Path, owner: Id, snapshot: &Snapshot) -> Result<()> {
-        let snapshot = snapshot.clone();
-        self.with(project, move |repository| repository.claim(owner, &snapshot)).await
+        self.with_files(project, [snapshot], move |repository, [snapshot]| repository.claim(owner, snapshot)).await
     }
 
     /// The sorted names of the files that differ.
     pub async fn changes(&self, project: &Path, from: &Snapshot, to: &Snapshot) -> Result<Vec<String>> {
-        let (from, to) = (from.clone(), to.clone());
-        let changes = self.with(project, move |repository| repository.changes(&from, &to)).await?;
-        let mut names: Vec<_> = changes.iter().map(|change| folder::text(&change.name)).collect();
+        let changes = self.with_files(project, [from, to], |repository, [from, to]| repository.changes(from, to));
+        let mut names: Vec<_> = changes.await?.iter().map(|change| folder::text(&change.name)).collect();
         names.sort();
         Ok(names)
     }
@@ -165,8 +218,7 @@ impl Workspaces {
         if from.tree == to.tree {
             return Ok(Vec::new());
         }
-        let (from, to) = (from.clone(), to.clone());
-        self.with(project, move |repository| repository.diff(&from, &to)).await
+        self.with_files(project, [from, to], |repository, [from, to]| repository.diff(from, to)).await
     }
 
     /// `files`, with the changes outside `scope` undone.
@@ -178,8 +230,11 @@ impl Workspaces {
         files: &Snapshot,
         scope: &Scope,
     ) -> Result<Snapshot> {
-        let (base, files, scope) = (base.clone(), files.clone(), scope.clone());
-        self.claimed(project, owner, move |repository| repository.within(&base, &files, &scope)).await
+        let scope = scope.clone();
+        self.claimed(project, owner, [base, files], move |repository, [base, files]| {
+            repository.within(base, files, &scope)
+        })
+        .await
     }
 
     /// The result has the `head` of `ours`.
@@ -191,11 +246,10 @@ impl Workspaces {
         ours: &Snapshot,
         theirs: &Snapshot,
     ) -> Result<Merge> {
-        let (base, ours, theirs) = (base.clone(), ours.clone(), theirs.clone());
-        self.with(project, move |repository| {
-            let merge = match merge::trivial(&base, &ours, &theirs) {
+        self.with_files(project, [base, ours, theirs], move |repository, [base, ours, theirs]| {
+            let merge = match merge::trivial(base, ours, theirs) {
                 Some(merged) => Merge::Clean(merged),
-                None => repository.merge(&base, &ours, &theirs)?,
+                None => repository.merge(base, ours, theirs)?,
             };
             let (Merge::Clean(result) | Merge::Conflict { marked: result, .. }) = &merge;
             repository.claim(owner, result).map(|()| merge)
@@ -230,8 +284,11 @@ impl Workspaces {
         files: &Snapshot,
         message: &str,
     ) -> Result<String> {
-        let (name, base, files, message) = (name.to_owned(), base.clone(), files.clone(), message.to_owned());
-        self.with(project, move |repository| repository.branch(&name, &base, &files, &message)).await
+        let (name, message) = (name.to_owned(), message.to_owned());
+        self.with_files(project, [base, files], move |repository, [base, files]| {
+            repository.branch(&name, base, files, &message)
+        })
+        .await
     }
 
     /// The files that `branch` would commit.
@@ -243,14 +300,16 @@ impl Workspaces {
         base: &Snapshot,
         files: &Snapshot,
     ) -> Result<Snapshot> {
-        let (name, base, files) = (name.to_owned(), base.clone(), files.clone());
-        self.claimed(project, owner, move |repository| repository.branch_files(&name, &base, &files)).await
+        let name = name.to_owned();
+        self.claimed(project, owner, [base, files], move |repository, [base, files]| {
+            repository.branch_files(&name, base, files)
+        })
+        .await
     }
 
     /// False once `gc` has freed it.
     pub async fn has(&self, project: &Path, snapshot: &Snapshot) -> Result<bool> {
-        let snapshot = snapshot.clone();
-        self.with(project, move |repository| repository.has(&snapshot)).await
+        self.with_files(project, [snapshot], |repository, [snapshot]| repository.has(snapshot)).await
     }
 
     /// To be called before work in place, so that `undo` knows which files were there.
@@ -284,8 +343,8 @@ impl Workspaces {
         base: &Snapshot,
         files: &Snapshot,
     ) -> Result<Vec<String>> {
-        let (base, files) = (base.clone(), files.clone());
-        self.with(project, move |repository| repository.undo(owner, &base, &files)).await
+        self.with_files(project, [base, files], move |repository, [base, files]| repository.undo(owner, base, files))
+            .await
     }
 
     /// Undoes a landing that was killed, if there is one.

@@ -11,6 +11,7 @@ use toml::de::{DeTable, Deserializer};
 use super::executors::ExecutorSection;
 use super::keys::refuse_keys;
 use super::mcp::McpSection;
+use super::sharing::{Fleet, StoreSection};
 use super::values::{
     BaseUrl, Dollars, ModelChoice, ModelName, Name, Parsed, Span, Tier, Tools, UpTo, VariableName,
 };
@@ -32,6 +33,8 @@ pub(super) struct File {
     pub mcp: McpSection,
     pub limits: LimitsSection,
     pub workspace: WorkspaceSection,
+    pub store: Option<StoreSection>,
+    pub fleet: Option<Fleet>,
 }
 
 impl File {

@@ -8,6 +8,7 @@ mod keys;
 mod mcp;
 mod overlay;
 mod providers;
+mod sharing;
 mod trust;
 mod values;
 
@@ -20,9 +21,10 @@ use subcontract_core::{
 
 pub use self::choice::ModelWish;
 pub use self::executors::executor_installation;
-use self::file::{ModelSection, Profile, RoleSection};
+use self::file::{File, ModelSection, Profile, RoleSection};
 use self::overlay::Overlay;
 use self::providers::BUILT_IN;
+pub use self::sharing::{Fleet, Sharing};
 pub use self::trust::trust;
 use self::values::{ModelChoice, ModelName, Name, Tier, Tools};
 use crate::Mcp;
@@ -64,6 +66,10 @@ impl Settings {
         if let Some((path, text)) = project_file(environment, project)? {
             let trusted = trust::is_trusted(environment, project, PROJECT_FILE, &text);
             let guarded = settings.lay(&path, &text, trusted)?;
+            if File::parse(&text).is_ok_and(|file| file.store.is_some() || file.fleet.is_some()) {
+                let (path, own) = (printable(path.display()), printable(settings.user_file.display()));
+                settings.warnings.push(format!("{path}: [store] and [fleet] are left out; they count only in {own}"));
+            }
             if !trusted && !guarded.is_empty() {
                 settings.warnings.push(format!(
                     "{} is not trusted as it stands, so this is left out until you run `subcontract trust`: {}",

@@ -42,6 +42,8 @@ impl<'a> Overlay<'a> {
             mcp,
             limits,
             workspace,
+            store: _,
+            fleet: _,
         } = File::parse(text)?;
         let mut overlay = Self { settings, text, trusted, guarded: Vec::new() };
         for (name, section) in providers {

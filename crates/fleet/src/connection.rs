@@ -1,0 +1,88 @@
+//! The client's side: reaching Temporal, and giving it wake-ups.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use subcontract_core::{Context, Environment, Error, Result};
+use subcontract_runtime::fleet::{Dispatcher, Wakeup};
+use temporalio_client::errors::WorkflowStartError;
+use temporalio_client::grpc::WorkflowService;
+use temporalio_client::tonic::IntoRequest;
+use temporalio_client::{
+    Client, ClientOptions, Connection, ConnectionOptions, RetryOptions, TlsOptions, Url, WorkflowStartOptions,
+};
+use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
+use tokio::sync::OnceCell;
+
+use crate::workflow::{Order, Wake};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// It connects at first need, so that looking at agents works without Temporal.
+#[derive(Clone)]
+pub struct Temporal {
+    url: Url,
+    namespace: String,
+    api_key: Option<String>,
+    pub(crate) heartbeat: Duration,
+    client: OnceCell<Client>,
+}
+
+impl Temporal {
+    /// With `https://` it uses TLS. Temporal gives an agent to another worker after `heartbeat` without one.
+    pub fn new(address: &str, namespace: &str, heartbeat: Duration, environment: &Environment) -> Result<Self> {
+        let address = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
+        let url = address.parse().or_usage(|| format!("`{address}` is not an address of Temporal"))?;
+        let api_key = environment.variable("TEMPORAL_API_KEY").map(str::to_owned);
+        Ok(Self { url, namespace: namespace.to_owned(), api_key, heartbeat, client: OnceCell::new() })
+    }
+
+    pub(crate) async fn client(&self) -> Result<Client> {
+        let connect = || async {
+            let options = ConnectionOptions::new(self.url.clone())
+                .identity(format!("subcontract-{}", std::process::id()))
+                .maybe_tls_options((self.url.scheme() == "https").then(TlsOptions::default))
+                .maybe_api_key(self.api_key.clone())
+                .retry_options(RetryOptions::builder().max_retries(3).build());
+            let connection = self.ask(Connection::connect(options.build())).await?;
+            Client::new(connection, ClientOptions::new(&self.namespace).build()).or_usage(|| "cannot use Temporal")
+        };
+        self.client.get_or_try_init(connect).await.cloned()
+    }
+
+    async fn ask<T, E: std::error::Error>(&self, call: impl Future<Output = Result<T, E>>) -> Result<T> {
+        let cause = match tokio::time::timeout(PATIENCE, call).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(error)) => root_cause(&error),
+            Err(_) => "it does not answer".to_owned(),
+        };
+        Err(Error::system(format!("cannot reach Temporal at {}: {cause}", self.url))
+            .hint("check that it is running, and its address and namespace"))
+    }
+}
+
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+impl Dispatcher for Temporal {
+    fn check(&self) -> BoxFuture<'_, Result<()>> {
+        let request = DescribeNamespaceRequest { namespace: self.namespace.clone(), ..Default::default() };
+        async { self.ask(self.client().await?.describe_namespace(request.into_request())).await.map(drop) }.boxed()
+    }
+
+    fn wake(&self, Wakeup { agent, ticket, queue }: Wakeup) -> BoxFuture<'_, Result<()>> {
+        let options = WorkflowStartOptions::new(queue, format!("subcontract-{agent}-{ticket}")).build();
+        let order = Order { agent, ticket, heartbeat: self.heartbeat };
+        let start = async {
+            let client = self.client().await?;
+            let start = client.start_workflow(Wake::run, order, options).map(|started| match started {
+                Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(()),
+                Err(error) => Err(error),
+            });
+            self.ask(start).await
+        };
+        start.boxed()
+    }
+}

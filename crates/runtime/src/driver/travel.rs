@@ -1,0 +1,91 @@
+//! What a driver does for an agent that other machines may have driven, or may drive next.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use subcontract_core::{Entry, Error, ErrorKind, Intent, Result, Speaker};
+use subcontract_store::Record;
+
+use super::Driver;
+use crate::fleet::Shift;
+
+const MOVED: &str = "You work on another machine now. The project's folder is";
+
+/// What to tell an agent that knows the project by another path than this machine's.
+pub(super) fn note_of_move(records: &[Record], first_place: &Path, project: &Path) -> Option<String> {
+    let note = |folder: &Path| format!("{MOVED} {}/", folder.display());
+    let last = records.iter().rev().find_map(|record| match &record.entry {
+        Entry::Told { by: Speaker::Runtime, text } if text.starts_with(MOVED) => Some(Some(text.clone())),
+        // The summary may have left the note out.
+        Entry::Compacted { .. } => Some(None),
+        _ => None,
+    });
+    Some(note(project)).filter(|present| *present != last.flatten().unwrap_or_else(|| note(first_place)))
+}
+
+/// Unwinds a driver whose shift is over, as the loss of its claim would.
+pub(super) fn leave() -> Error {
+    Error::new(ErrorKind::Fenced, "the worker is handing the agent back")
+}
+
+impl Driver {
+    /// Only what the journal names counts: a tree that is left here may be older, or another driver's.
+    pub(super) async fn take_up_travelled_files(&mut self) -> Result<()> {
+        let state = &self.journal.state;
+        let Some(files) = state.work.files.clone() else { return Ok(()) };
+        let edits = state.open_calls().any(|(_, open)| matches!(open.intent, Some(Intent::Edit(_))));
+        let (uncaptured, changes) = (state.work.uncaptured, state.work.changes.clone());
+        if uncaptured || state.moving_from.is_some() {
+            self.record(Entry::Captured { files, changes });
+        }
+        // An edit that was cut off is simply made again.
+        if uncaptured && !edits && !self.contract.authority.read_only {
+            let text = "You were interrupted. What your last command or turn did to your files was undone.";
+            self.record(Entry::Told { by: Speaker::Runtime, text: text.into() });
+        }
+        self.drop_uncaptured().await
+    }
+
+    /// With a shared store, an agent whose files do not travel may still be resumed elsewhere.
+    pub(super) async fn check_files_are_here(&self) -> Result<()> {
+        match &self.journal.state.work.files {
+            Some(files) if !self.runtime.workspaces.has(&self.contract.project, files).await? => {
+                Err(Error::conflict("its files are on another machine, or in another checkout")
+                    .hint("resume it there; files travel only with `remote` under [store], and never in place"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The agent waits for others, which may need its slot.
+    pub(super) fn stand_aside(&self) {
+        if let (Some(shift), Some(station)) = (&self.shift, self.runtime.station.get()) {
+            shift.stand_aside();
+            station.due.notify_one();
+        }
+    }
+
+    pub(super) fn is_shift_over(&self) -> bool {
+        self.shift.as_deref().is_some_and(Shift::is_over)
+    }
+
+    /// Stores all that the next driver needs, if this one stopped because its shift is over.
+    pub(super) async fn hand_back(&mut self, driven: Result<()>) -> Result<()> {
+        if driven.as_ref().is_err_and(|error| error.message == leave().message) {
+            self.quiesce().await?;
+            self.commit().await?;
+        }
+        driven
+    }
+
+    pub(super) fn tell_of_move(&mut self) {
+        let is_typed_at = self.contract.executor.as_ref().is_some_and(|executor| executor.is_terminal());
+        if let Some(text) = self.move_note.take().filter(|_| !is_typed_at) {
+            self.record(Entry::Told { by: Speaker::Runtime, text });
+        }
+    }
+
+    pub(super) fn shift(&self) -> Option<Arc<Shift>> {
+        self.shift.clone()
+    }
+}
