@@ -2,7 +2,7 @@ use subcontract_core::{Environment, Id, Result};
 use subcontract_runtime::{Caller, Runtime};
 
 use crate::output::{self, Exit};
-use crate::{environment, render};
+use crate::{environment, fleet, render};
 
 /// The flags that every command takes.
 #[derive(clap::Args)]
@@ -18,7 +18,11 @@ pub struct Common {
 
 impl Common {
     pub fn caller(&self) -> Result<Caller> {
-        Caller::new(&environment::folder()?, self.session.as_deref().filter(|name| !name.is_empty()))
+        Caller::new(&environment::folder()?, self.session())
+    }
+
+    fn session(&self) -> Option<&str> {
+        self.session.as_deref().filter(|name| !name.is_empty())
     }
 }
 
@@ -31,11 +35,9 @@ pub struct App {
 
 impl App {
     pub fn open(environment: Environment, common: &Common) -> Result<Self> {
-        Ok(Self {
-            caller: common.caller()?,
-            runtime: subcontract_hosts::open_runtime(environment)?,
-            json: common.json,
-        })
+        let runtime = subcontract_hosts::open_runtime(environment)?;
+        fleet::connect(&runtime)?;
+        Ok(Self { caller: runtime.caller(&environment::folder()?, common.session())?, runtime, json: common.json })
     }
 
     pub fn print<T: serde::Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<Exit> {

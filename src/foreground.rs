@@ -50,7 +50,7 @@ pub fn has_person() -> bool {
 
 pub struct Foreground<'a> {
     app: &'a App,
-    signals: [Signal; 2],
+    signals: Signals,
     /// Whether the command's JSON is an array.
     is_list: bool,
 }
@@ -58,9 +58,7 @@ pub struct Foreground<'a> {
 impl<'a> Foreground<'a> {
     /// From here on, Ctrl-C and SIGTERM pause the work and do not kill it.
     pub fn new(app: &'a App) -> Result<Self> {
-        let listen = |kind| signal(kind).or_system(|| "cannot listen for signals");
-        let signals = [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?];
-        Ok(Self { app, signals, is_list: false })
+        Ok(Self { app, signals: Signals::listen()?, is_list: false })
     }
 
     pub fn for_list(app: &'a App) -> Result<Self> {
@@ -75,7 +73,7 @@ impl<'a> Foreground<'a> {
             }
             Err(error) = live.show(&app.runtime, ids) => return Err(error),
             Err(error) = prompting::serve_inbox(app, ids, &live) => return Err(error),
-            () = self.signalled() => drop(live),
+            () = self.signals.next() => drop(live),
         }
         self.pause(ids).await.map(|summaries| (summaries, Exit::STOPPED))
     }
@@ -86,7 +84,7 @@ impl<'a> Foreground<'a> {
         output::note("Pausing once the requests in flight are in. Press Ctrl-C again to stop at once.");
         tokio::select! {
             paused = app.runtime.pause(&app.caller, &names) => paused?,
-            () = self.signalled() => {
+            () = self.signals.next() => {
                 output::hint(&resume);
                 if app.json {
                     tokio::time::timeout(LAST_LOOK, self.print_interrupted(ids)).await.ok();
@@ -109,9 +107,19 @@ impl<'a> Foreground<'a> {
         }
         if self.is_list { output::json(&summaries) } else { output::json(&summaries[0]) }
     }
+}
 
-    pub async fn signalled(&mut self) {
-        let [interrupt, terminate] = &mut self.signals;
+/// Ctrl-C and SIGTERM, which no longer end the process.
+pub struct Signals([Signal; 2]);
+
+impl Signals {
+    pub fn listen() -> Result<Self> {
+        let listen = |kind| signal(kind).or_system(|| "cannot listen for signals");
+        Ok(Self([listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}

@@ -3,6 +3,7 @@
 mod app;
 mod commands;
 mod environment;
+mod fleet;
 mod foreground;
 mod output;
 mod progress;

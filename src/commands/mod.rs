@@ -28,6 +28,7 @@ mod session;
 mod setup;
 mod show;
 mod spawn;
+mod store;
 mod trust;
 mod usage;
 mod wait;
@@ -61,7 +62,6 @@ enum Command {
     Doctor(doctor::Doctor),
     Trust(trust::Trust),
     Completions(completions::Completions),
-    #[command(hide = true)]
     Worker(worker::Worker),
 }
 
@@ -98,6 +98,8 @@ enum StoreCommand {
     Setup(setup::Setup),
     Usage(usage::Usage),
     Gc(gc::Gc),
+    #[command(subcommand)]
+    Store(store::Store),
 }
 
 impl CommandLine {
@@ -168,6 +170,7 @@ impl StoreCommand {
             Self::Setup(command) => command.run(app).await,
             Self::Usage(command) => command.run(app).await,
             Self::Gc(command) => command.run(app).await,
+            Self::Store(command) => command.run(app).await,
         }
     }
 }

@@ -3,13 +3,13 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use subcontract_core::{Context, Environment, Error, Result};
-use subcontract_runtime::{Bounded, Caller};
+use subcontract_runtime::Bounded;
 use subcontract_server::http::{Server, Token};
 use tokio::net::TcpListener;
 
 use super::mcp::WaitFlag;
 use crate::app::{App, Common};
-use crate::foreground::Foreground;
+use crate::foreground::Signals;
 use crate::output::{self, Exit};
 use crate::terms::TermFlags;
 
@@ -43,7 +43,7 @@ impl Serve {
         environment.variables.remove(TOKEN_VARIABLE);
         let app = App::open(environment, common)?;
         let projects = projects(&app, &self.project, self.terms).await?;
-        let mut signals = Foreground::new(&app)?;
+        let mut signals = Signals::listen()?;
         let listener = TcpListener::bind(&self.listen).await.map_err(|cause| {
             Error::usage(format!("cannot listen on {}: {cause}", self.listen))
                 .hint("give --listen HOST:PORT, such as 127.0.0.1:0 for any free port")
@@ -54,11 +54,11 @@ impl Serve {
         let server = Server::new(projects, token, self.allow_host, self.wait.longest());
         tokio::select! {
             served = server.run(listener) => served?,
-            () = signals.signalled() => {}
+            () = signals.next() => {}
         }
         tokio::select! {
             finished = async { server.finish().await; app.runtime.finish().await } => finished?,
-            () = signals.signalled() => return Ok(Exit::STOPPED),
+            () = signals.next() => return Ok(Exit::STOPPED),
         }
         app.runtime.retire();
         Ok(Exit::DONE)
@@ -73,7 +73,12 @@ async fn projects(app: &App, further: &[PathBuf], terms: TermFlags) -> Result<Ve
     }
     let mut projects = Vec::<Bounded>::new();
     for folder in [app.caller.folder()].into_iter().chain(further.iter().map(PathBuf::as_path)) {
-        let caller = Caller::new(folder, session.as_deref())?.confined();
+        let caller = app.runtime.caller(folder, session.as_deref())?.confined();
+        let is_twin = |known: &&Bounded| known.caller.shares_project_with(&caller) && known.caller.project() != caller.project();
+        if let Some(twin) = projects.iter().find(is_twin) {
+            let (one, other) = (twin.caller.project().display(), caller.project().display());
+            return Err(Error::usage(format!("{one} and {other} are checkouts of one project")).hint("serve one of them"));
+        }
         if projects.iter().all(|known| known.caller.project() != caller.project()) {
             let bounded = Bounded::new(app.runtime.clone(), caller, ceiling.clone())?;
             bounded.check().await?;

@@ -4,6 +4,7 @@ mod agent;
 mod contexts;
 mod delegation;
 mod executors;
+mod fleet;
 mod http;
 mod isolation;
 mod mcp_client;

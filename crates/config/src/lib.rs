@@ -12,7 +12,7 @@ mod tool_names;
 pub use instructions::instructions;
 pub use mcp::Mcp;
 pub use roles::{Role, Roles, formal_role};
-pub use settings::{ModelWish, Settings, executor_installation, trust};
+pub use settings::{Fleet, ModelWish, Settings, Sharing, executor_installation, trust};
 pub use skills::{Skill, skills};
 pub use text::{read_json, read_text};
 pub use tool_names::{outside_patterns, parse_tools};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use subcontract_core::{Context, Environment, Error, Result};
-use subcontract_runtime::fleet::{Dispatcher, Wakeup};
+use subcontract_runtime::fleet::{Dispatcher, Fleet, Wakeup};
 use temporalio_client::errors::WorkflowStartError;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::IntoRequest;
@@ -23,19 +23,18 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Temporal {
     url: Url,
-    namespace: String,
+    pub(crate) fleet: Fleet,
     api_key: Option<String>,
-    pub(crate) heartbeat: Duration,
     client: OnceCell<Client>,
 }
 
 impl Temporal {
-    /// With `https://` it uses TLS. Temporal gives an agent to another worker after `heartbeat` without one.
-    pub fn new(address: &str, namespace: &str, heartbeat: Duration, environment: &Environment) -> Result<Self> {
-        let address = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
+    /// With `https://` it uses TLS.
+    pub fn new(fleet: Fleet, environment: &Environment) -> Result<Self> {
+        let address = if fleet.temporal.contains("://") { fleet.temporal.clone() } else { format!("http://{}", fleet.temporal) };
         let url = address.parse().or_usage(|| format!("`{address}` is not an address of Temporal"))?;
         let api_key = environment.variable("TEMPORAL_API_KEY").map(str::to_owned);
-        Ok(Self { url, namespace: namespace.to_owned(), api_key, heartbeat, client: OnceCell::new() })
+        Ok(Self { url, fleet, api_key, client: OnceCell::new() })
     }
 
     pub(crate) async fn client(&self) -> Result<Client> {
@@ -46,7 +45,7 @@ impl Temporal {
                 .maybe_api_key(self.api_key.clone())
                 .retry_options(RetryOptions::builder().max_retries(3).build());
             let connection = self.ask(Connection::connect(options.build())).await?;
-            Client::new(connection, ClientOptions::new(&self.namespace).build()).or_usage(|| "cannot use Temporal")
+            Client::new(connection, ClientOptions::new(&self.fleet.namespace).build()).or_usage(|| "cannot use Temporal")
         };
         self.client.get_or_try_init(connect).await.cloned()
     }
@@ -68,13 +67,13 @@ pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
 
 impl Dispatcher for Temporal {
     fn check(&self) -> BoxFuture<'_, Result<()>> {
-        let request = DescribeNamespaceRequest { namespace: self.namespace.clone(), ..Default::default() };
+        let request = DescribeNamespaceRequest { namespace: self.fleet.namespace.clone(), ..Default::default() };
         async { self.ask(self.client().await?.describe_namespace(request.into_request())).await.map(drop) }.boxed()
     }
 
     fn wake(&self, Wakeup { agent, ticket, queue }: Wakeup) -> BoxFuture<'_, Result<()>> {
         let options = WorkflowStartOptions::new(queue, format!("subcontract-{agent}-{ticket}")).build();
-        let order = Order { agent, ticket, heartbeat: self.heartbeat };
+        let order = Order { agent, ticket, heartbeat: self.fleet.heartbeat };
         let start = async {
             let client = self.client().await?;
             let start = client.start_workflow(Wake::run, order, options).map(|started| match started {

@@ -7,4 +7,4 @@ mod worker;
 mod workflow;
 
 pub use connection::Temporal;
-pub use worker::{Settings, work};
+pub use worker::work;

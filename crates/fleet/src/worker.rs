@@ -21,14 +21,6 @@ use crate::workflow::{Order, Wake};
 const BEATS: u32 = 4;
 const WORKFLOW_SLOTS: usize = 16;
 
-pub struct Settings {
-    pub queue: String,
-    /// The most agents at work at once.
-    pub slots: usize,
-    /// Gets a line for each thing that an operator should know.
-    pub report: fn(&str),
-}
-
 pub(crate) struct Shifts {
     runtime: Runtime,
     /// Each shift holds a receiver until it is over.
@@ -98,8 +90,9 @@ impl Shifts {
 }
 
 /// Drives what Temporal sends. After `stop`, it returns once each agent is between steps and handed back.
-pub async fn work(runtime: Runtime, temporal: Temporal, settings: Settings, stop: impl Future<Output = ()>) -> Result<()> {
-    let Settings { queue, slots, report } = settings;
+/// `report` gets a line for each thing that an operator should know.
+pub async fn work(runtime: Runtime, temporal: Temporal, slots: usize, report: fn(&str), stop: impl Future<Output = ()>) -> Result<()> {
+    let queue = temporal.fleet.queue.clone();
     runtime.join_fleet(&queue, slots)?;
     temporal.check().await?;
     runtime.add_dispatcher(temporal.clone());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use subcontract_core::{Context, Contract, Error, Id, Result};
 use subcontract_store::{Agent, Filter, Identity, Tx};
-use subcontract_workspace::Project;
+use subcontract_workspace::{Project, Remote};
 
 use crate::Runtime;
 
@@ -14,7 +14,9 @@ const MAX_IDS: usize = 10_000;
 /// Where a request comes from. A caller with no session is the user.
 #[derive(Clone, Debug)]
 pub struct Caller {
+    /// Its name in the store: its remote's URL, or else its root.
     pub(crate) project: String,
+    pub(crate) root: PathBuf,
     pub(crate) is_git: bool,
     pub(crate) folder: PathBuf,
     /// Empty for the user.
@@ -40,7 +42,7 @@ impl Caller {
         let project =
             project.ok_or_else(|| Error::usage(format!("the path {} is not UTF-8", folder.display())))?;
         let session = session.map(|name| checked_name("session", name)).transpose()?.unwrap_or_default();
-        Ok(Self { project, is_git, folder, session, is_confined: false })
+        Ok(Self { project, root, is_git, folder, session, is_confined: false })
     }
 
     /// The same caller, but even as the user it cannot look into other projects.
@@ -53,11 +55,24 @@ impl Caller {
         self.session.is_empty() && !self.is_confined
     }
 
+    /// The same project, from another of its folders or as another session.
+    #[doc(hidden)]
+    pub fn beside(&self, folder: &Path, session: Option<&str>) -> Result<Self> {
+        let other = Self::new(folder, session)?;
+        Ok(if other.root == self.root { Self { project: self.project.clone(), ..other } } else { other })
+    }
+
+    #[doc(hidden)]
+    pub fn shares_project_with(&self, other: &Self) -> bool {
+        self.project == other.project
+    }
+
     /// The caller on whose behalf an agent works.
     pub(crate) fn of(agent: &Identity, contract: &Contract) -> Result<Self> {
         let (folder, is_git) = (contract.start_folder(), Project::discover(&contract.project)?.is_git);
         Ok(Self {
             project: agent.project.clone(),
+            root: contract.project.clone(),
             is_git,
             folder,
             session: agent.session.clone(),
@@ -76,7 +91,7 @@ impl Caller {
             glob.match_indices('/').map(|(end, _)| end).chain([glob.len()]).filter(|_| glob.starts_with('/'));
         let folders = ends.skip(1).map_while(|end| Some((Path::new(&glob[..end]).canonicalize().ok()?, end)));
         let mut inside = folders.filter_map(|(folder, end)| {
-            let rest = folder.to_str()?.strip_prefix(&self.project)?;
+            let rest = folder.to_str()?.strip_prefix(self.root.to_str()?)?;
             (rest.is_empty() || rest.starts_with('/')).then(|| format!(".{rest}{}", &glob[end..]))
         });
         inside.next().unwrap_or_else(|| glob.to_owned())
@@ -84,7 +99,7 @@ impl Caller {
 
     /// The project's root.
     pub fn project(&self) -> &Path {
-        Path::new(&self.project)
+        &self.root
     }
 
     /// Where its agents start, and its relative paths begin.
@@ -105,9 +120,14 @@ impl Caller {
 
     pub(crate) fn check(&self, tx: &Tx, agent: &Agent, access: Access) -> Result<()> {
         let is_user = self.session.is_empty();
-        if agent.project != self.project && !(self.sees_all_projects() && access == Access::Look) {
+        // One that was started before the project had its remote is known by the path.
+        let is_of_project = agent.project == self.project || Path::new(&agent.project) == self.root;
+        if !is_of_project && !(self.sees_all_projects() && access == Access::Look) {
             return Err(Error::conflict(format!("{} belongs to another project", agent.id))
-                .hint(format!("run the command in {}", agent.project)));
+                .hint(match Remote::names(&agent.project) {
+                    true => format!("run the command in a clone of {}", agent.project),
+                    false => format!("run the command in {}", agent.project),
+                }));
         }
         if is_user || agent.session == self.session {
             return Ok(());

@@ -2,7 +2,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subcontract_config::{Roles, Settings};
-use subcontract_core::{Environment, Result};
+use subcontract_core::{Contract, Environment, Result};
+use subcontract_store::Identity;
+use subcontract_workspace::View;
 
 use crate::runtime::blocking;
 use crate::toolbox::Toolbox;
@@ -16,19 +18,53 @@ pub(crate) struct Catalog {
     pub roles: Roles,
     pub instructions: Option<String>,
     pub toolbox: Arc<Toolbox>,
+    /// A copy of the project's files, on a machine that has no checkout.
+    files: Option<Arc<View>>,
+}
+
+impl Catalog {
+    /// Where the project's root and the caller's folder can be read.
+    pub fn places(&self) -> (PathBuf, PathBuf) {
+        places(&self.caller, self.files.as_deref())
+    }
+}
+
+fn places(caller: &Caller, files: Option<&View>) -> (PathBuf, PathBuf) {
+    let root = files.map_or(caller.project(), |files| &files.project.location);
+    let inside = caller.folder().strip_prefix(caller.project()).unwrap_or(Path::new(""));
+    (root.to_owned(), root.components().chain(inside.components()).collect())
 }
 
 impl Runtime {
     /// Roles in `role_folders` win over all others.
     pub(crate) async fn catalog(&self, caller: &Caller, role_folders: Vec<PathBuf>) -> Result<Arc<Catalog>> {
-        let (environment, caller) = (Arc::clone(&self.environment), caller.clone());
-        let toolbox = Arc::clone(&self.toolbox);
+        self.load_catalog(caller.clone(), None, role_folders).await
+    }
+
+    /// For the agent's children.
+    pub(crate) async fn catalog_of(
+        &self,
+        agent: &Identity,
+        contract: &Arc<Contract>,
+        role_folders: Vec<PathBuf>,
+    ) -> Result<Arc<Catalog>> {
+        let files = Box::pin(self.stand_in_files(agent.root, contract)).await?;
+        self.load_catalog(Caller::of(agent, contract)?, files, role_folders).await
+    }
+
+    async fn load_catalog(
+        &self,
+        caller: Caller,
+        files: Option<Arc<View>>,
+        role_folders: Vec<PathBuf>,
+    ) -> Result<Arc<Catalog>> {
+        let (environment, toolbox) = (Arc::clone(&self.environment), Arc::clone(&self.toolbox));
         let load = move || {
-            let (project, folder): (&Path, &Path) = (caller.project(), caller.folder());
-            let settings = Settings::load(&environment, project)?;
-            let roles = Roles::load(&environment, project, folder, &role_folders);
-            let instructions = subcontract_config::instructions(project, folder)?;
-            Ok(Arc::new(Catalog { environment, caller, settings, roles, instructions, toolbox }))
+            let (project, folder) = places(&caller, files.as_deref());
+            let settings = Settings::load(&environment, &project)?;
+            let roles = Roles::load(&environment, &project, &folder, &role_folders);
+            let instructions = subcontract_config::instructions(&project, &folder)?;
+            Ok(Arc::new(Catalog { environment, caller, settings, roles, instructions, toolbox, files }))
         };
         blocking(load).await?
     }

@@ -105,7 +105,7 @@ impl Bounded {
             return self.runtime.resume(&self.caller, agent.id.as_str(), limits, Place::Detached).await;
         };
         self.check_script(script).await?;
-        let contract = self.runtime.contract(&agent.contract).await?;
+        let contract = self.runtime.contract(&agent).await?;
         if agent.kind == Kind::Run && !contract.authority.is_served {
             return Err(beyond("a new script for a run that no server started"));
         }

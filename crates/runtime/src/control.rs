@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
-use subcontract_core::{Entry, Error, Id, Kind, Limits, Outcome, Reason, Result, Status};
-use subcontract_store::{Agent, Filter};
+use subcontract_core::{Entry, Error, Id, Kind, Limits, Outcome, Reason, Result, Status, Work};
+use subcontract_store::{Agent, Filter, Tx};
 
 use crate::caller::Access;
 use crate::lineage::check_whole;
@@ -48,20 +48,20 @@ impl Runtime {
         }
         check_whole(agent)?;
         crate::workflow::check_resumable(agent)?;
-        if self.has_live_worker(agent)? && (limits != Limits::default() || !first.is_empty()) {
+        if (limits != Limits::default() || !first.is_empty()) && self.is_driven(agent).await? {
             return Err(Error::conflict(format!(
                 "{} is at work, so its limits and its script cannot change",
                 agent.id
             ))
             .hint(format!("`subcontract pause {}` first", agent.id)));
         }
-        let contract = self.contract(&agent.contract).await?;
+        let contract = self.contract(agent).await?;
         let id = agent.id;
         let accounts = self.store.read(move |tx| tx.accounts(id)).await?;
         check_price(&contract, limits.max_cost.is_some() || has_cost_limit(&accounts))?;
         if limits.max_cost.is_some() {
             for below in self.store.read(move |tx| tx.subtree(id)).await? {
-                check_price(&*self.contract(&below.contract).await?, !below.status.has_ended())?;
+                check_price(&*self.contract(&below).await?, !below.status.has_ended())?;
             }
         }
         let _hold = self.hold_off_gc().await?;
@@ -69,6 +69,7 @@ impl Runtime {
         if agent.kind == Kind::Agent && (agent.status.has_ended() || agent.standing.work.fate.is_some()) {
             first.extend(self.fresh_files(agent, &contract, None).await?.map(Entry::starting_from));
         }
+        self.publish(&contract, (id, agent.epoch + 1), &first, &Work::default()).await?;
         self.revive(agent.id, Revival::Resume { limits, first }, place).await
     }
 
@@ -76,8 +77,12 @@ impl Runtime {
     pub async fn interrupted(&self, caller: &Caller) -> Result<Vec<Id>> {
         let filter = Filter { statuses: UNSETTLED.to_vec(), ..caller.filter() };
         let (mut driven, mut covered, mut tops) = (HashSet::new(), HashSet::new(), Vec::new());
-        for agent in self.store.read(move |tx| tx.list(&filter)).await?.into_iter().rev() {
-            if self.status(&agent)? != Status::Interrupted {
+        let runtime = self.clone();
+        let list = move |tx: &Tx| -> Result<Vec<_>> {
+            tx.list(&filter)?.into_iter().map(|agent| Ok((runtime.status(tx, &agent)?, agent))).collect()
+        };
+        for (status, agent) in self.store.read(list).await?.into_iter().rev() {
+            if status != Status::Interrupted {
                 driven.insert(agent.id);
                 continue;
             }
@@ -123,7 +128,7 @@ impl Runtime {
         self.demand(&tops, Outcome::CANCELLED).await?;
         let quiet = try_join_all(tops.iter().map(|top| self.until_halted(*top, true)));
         tokio::time::timeout(timeout, quiet).await.unwrap_or(Ok(Vec::new()))?;
-        let sort = move |tx: &subcontract_store::Tx| {
+        let sort = move |tx: &Tx| {
             let mut quiesced = Quiesced { settled: Vec::new(), pending: Vec::new() };
             for top in tops {
                 let is_quiet = tx.subtree(top)?.iter().all(|agent| agent.status.has_ended());
@@ -141,7 +146,7 @@ impl Runtime {
 
     async fn demand(&self, tops: &[Id], outcome: Outcome) -> Result<()> {
         let tops = tops.to_vec();
-        let demand = move |tx: &subcontract_store::Tx, top: Id| match tx.agent(top)? {
+        let demand = move |tx: &Tx, top: Id| match tx.agent(top)? {
             agent if agent.kind == Kind::Context => crate::contexts::halt(tx, &agent, &outcome),
             agent if agent.parent.is_some() && outcome.status == Status::Paused => {
                 tx.adopt_pauses(top, &outcome).and_then(|()| tx.halt(top, true, &outcome))

@@ -163,7 +163,7 @@ impl Runtime {
         }
         let mut attach = None;
         if executor.as_ref().is_some_and(|executor| executor.is_terminal())
-            && self.status(&agent)? == Status::Running
+            && self.status(tx, &agent)? == Status::Running
         {
             for record in tx.records(id, 0..agent.length)? {
                 match record.entry {

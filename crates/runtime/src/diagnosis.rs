@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
-use subcontract_config::{ModelWish, Roles, Settings};
+use subcontract_config::{ModelWish, Roles, Settings, Sharing};
 use subcontract_core::{Environment, Result};
-use subcontract_store::Store;
 use subcontract_workspace::{Tier, Workspaces};
 
 use crate::Caller;
+use crate::sharing::open_store;
 
 /// What a program may rely on. A name is only ever added.
 const CAPABILITIES: &[&str] = &[
@@ -32,6 +32,7 @@ const CAPABILITIES: &[&str] = &[
     "contexts",
     "mcp",
     "http",
+    "postgres",
 ];
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -40,6 +41,8 @@ pub struct Diagnosis {
     pub capabilities: &'static [&'static str],
     pub config_file: PathBuf,
     pub state_folder: PathBuf,
+    /// Its file, or its URL without the password.
+    pub store: Option<String>,
     pub project: PathBuf,
     pub git: Option<String>,
     /// The one that an agent gets when nothing names another.
@@ -66,7 +69,8 @@ pub async fn diagnose(environment: Environment, caller: &Caller) -> Diagnosis {
     }
     let (environment, mut problems) = (Arc::new(environment), Vec::new());
     let workspaces = Workspaces::new(Arc::clone(&environment));
-    noted(&mut problems, Store::open(&environment.state_folder));
+    let store = Sharing::load(&environment).and_then(|sharing| open_store(&environment, &sharing));
+    let store = noted(&mut problems, store).map(|store| store.name());
     noted(&mut problems, workspaces.tier_cap());
     let git = noted(&mut problems, workspaces.git_version().await);
     let (mut model, mut keys) = (None, Vec::new());
@@ -88,6 +92,7 @@ pub async fn diagnose(environment: Environment, caller: &Caller) -> Diagnosis {
         config_file: environment.config_folder.join("config.toml"),
         state_folder: environment.state_folder.clone(),
         project: caller.project().to_owned(),
+        store,
         git,
         model,
         keys,

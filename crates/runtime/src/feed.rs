@@ -93,7 +93,7 @@ impl Feed {
             let (mut changed, mut workers) = (tx.changed_since(since.unwrap_or(cursor))?, BTreeMap::new());
             changed.extend(askers);
             for worker in tx.busy_workers()? {
-                let lives = runtime.is_alive(worker)?;
+                let lives = runtime.is_alive(tx, worker)?;
                 if known.get(&worker) != Some(&lives) {
                     changed.extend(tx.claims_of(worker)?.into_iter().map(|claim| claim.agent));
                 }

@@ -9,9 +9,10 @@ use std::time::Duration;
 use serde::Serialize;
 use subcontract_core::{Id, Kind, Result, Status};
 use subcontract_store::{Agent, Filter, Remains, Timestamp, Tx};
+use subcontract_workspace::Published;
 
 use crate::Runtime;
-use crate::runtime::acquire;
+use crate::runtime::{acquire, locked};
 
 /// What `gc` did.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
@@ -76,6 +77,8 @@ impl Runtime {
                     Needed::Only(paused) if !paused.contains(&owner) => {}
                     _ => continue,
                 }
+            } else if self.has_served_other_stores() {
+                continue;
             }
             self.workspaces.discard(&project, owner).await?;
         }
@@ -87,19 +90,48 @@ impl Runtime {
             }
         }
         drop(alone);
+        self.withdraw_unneeded(selected.as_ref()).await?;
         collected.freed_bytes = self.workspaces.gc().await?;
         self.sweep_workers().map(|()| collected)
     }
 
+    /// Deletes refs from the remotes of the callers' projects. One that is newer than its agent's row, or
+    /// has no agent, may be on its way into the journal.
+    async fn withdraw_unneeded(&self, selected: Option<&HashSet<Id>>) -> Result<()> {
+        let checkouts = Vec::from_iter(locked(&self.checkouts).values().cloned());
+        for project in checkouts {
+            let published = self.workspaces.published(&project).await?;
+            let owners = HashSet::<Id>::from_iter(published.iter().map(|published| published.owner));
+            let sort = move |tx: &Tx| {
+                let (mut epochs, mut has_ended) = (HashMap::new(), HashMap::new());
+                for agent in owners.into_iter().filter_map(|owner| tx.find_agent(owner).transpose()) {
+                    let agent = agent?;
+                    if let Entry::Vacant(unknown) = has_ended.entry(agent.root) {
+                        let is_over = |agent: &Agent| agent.status.has_ended() && !has_files_to_keep(agent);
+                        unknown.insert(tx.subtree(agent.root)?.iter().all(is_over));
+                    }
+                    epochs.extend(has_ended[&agent.root].then_some((agent.id, (agent.root, agent.epoch))));
+                }
+                Ok(epochs)
+            };
+            let epochs = self.store.read(sort).await?;
+            let is_unneeded = |published: &Published| {
+                epochs.get(&published.owner).is_some_and(|(root, epoch)| {
+                    published.epoch <= *epoch && selected.is_none_or(|roots| roots.contains(root))
+                })
+            };
+            self.workspaces.withdraw(&project, published.into_iter().filter(is_unneeded).collect()).await?;
+        }
+        Ok(())
+    }
+
     /// Children start from their ancestors' snapshots, so a tree's files are freed together, but a child that
-    /// stays paused is given its own claim. A run that can be resumed needs the files of its calls, to merge them again.
+    /// stays paused is given its own claim.
     async fn sort_out(&self, project: &Path, root: Id) -> Result<Needed> {
         let mut tree = self.store.read(move |tx| tx.subtree(root)).await?;
         let needs_all = |agent: &Agent| {
             let is_left_paused = agent.status == Status::Paused && agent.id != root;
-            !(agent.status.has_ended() || is_left_paused)
-                || agent.standing.work.must_be_kept()
-                || agent.kind == Kind::Run && agent.remains == Remains::Whole
+            !(agent.status.has_ended() || is_left_paused) || has_files_to_keep(agent)
         };
         if tree.iter().any(needs_all) {
             return Ok(Needed::All);
@@ -112,6 +144,11 @@ impl Runtime {
         }
         Ok(Needed::Only(tree.iter().map(|agent| agent.id).collect()))
     }
+}
+
+/// A run that can be resumed needs the files of its calls, to merge them again.
+fn has_files_to_keep(agent: &Agent) -> bool {
+    agent.standing.work.must_be_kept() || agent.kind == Kind::Run && agent.remains == Remains::Whole
 }
 
 fn bury_old_trees(tx: &Tx, among: Filter, age: Duration) -> Result<usize> {

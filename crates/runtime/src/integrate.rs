@@ -109,7 +109,7 @@ impl Runtime {
         match &agent.standing.work {
             Work { base: Some(base), files: Some(files), .. } if base.tree != files.tree => {
                 self.check_not_freed(agent).await?;
-                self.workspaces.diff(Path::new(&agent.project), base, files).await
+                self.workspaces.diff(&self.checkout_of(agent).await?, base, files).await
             }
             _ => Ok(Vec::new()),
         }
@@ -124,7 +124,7 @@ impl Runtime {
             Some(Fate::Discarded) | None => return Ok(()),
         };
         for snapshot in work.base.iter().chain(&work.files) {
-            if !self.workspaces.has(Path::new(&agent.project), snapshot).await? {
+            if !self.workspaces.has(&self.checkout_of(agent).await?, snapshot).await? {
                 return Err(Error::conflict(format!("`gc` has freed the snapshots of {id}"))
                     .hint(format!("its changes went into {place}")));
             }
@@ -136,7 +136,7 @@ impl Runtime {
     pub async fn integrate(&self, caller: &Caller, id: &str, integration: &Integration) -> Result<Id> {
         let agent = self.at_rest(caller, id).await?;
         let (work, mut contract) =
-            (&agent.standing.work, Contract::clone(&*self.contract(&agent.contract).await?));
+            (&agent.standing.work, self.contract_in(caller, &agent).await?);
         contract.authority.no_sandbox |= integration.no_sandbox;
         if work.fate == Some(Fate::Discarded) {
             return Err(Error::conflict(format!("the work of {} was discarded", agent.id))
@@ -269,7 +269,7 @@ impl Runtime {
     /// resolve, and returns its id.
     pub async fn hand_back_conflict(&self, caller: &Caller, id: &str, place: Place) -> Result<Option<Id>> {
         let agent = self.at_rest(caller, id).await?;
-        let (id, contract, work) = (agent.id, self.contract(&agent.contract).await?, &agent.standing.work);
+        let (id, contract, work) = (agent.id, self.contract(&agent).await?, &agent.standing.work);
         if agent.kind == Kind::Run || work.changes.is_empty() || work.fate == Some(Fate::Landed) {
             return Ok(None);
         }
@@ -289,7 +289,7 @@ impl Runtime {
     /// nothing. Returns the files that stay, because no snapshot has what they held before.
     pub async fn undo(&self, caller: &Caller, id: &str) -> Result<Vec<String>> {
         let agent = self.at_rest(caller, id).await?;
-        let (id, contract, work) = (agent.id, self.contract(&agent.contract).await?, &agent.standing.work);
+        let (id, contract, work) = (agent.id, self.contract_in(caller, &agent).await?, &agent.standing.work);
         if work.fate != Some(Fate::Landed) {
             let elsewhere = || {
                 Error::conflict(format!(
@@ -312,7 +312,7 @@ impl Runtime {
     /// Drops the agent's changes and workspace. Its transcript stays, and so do its children's changes.
     pub async fn discard(&self, caller: &Caller, id: &str) -> Result<Id> {
         let agent = self.at_rest(caller, id).await?;
-        let (id, project, work) = (agent.id, Path::new(&agent.project).to_owned(), &agent.standing.work);
+        let (id, project, work) = (agent.id, self.checkout_of(&agent).await?, &agent.standing.work);
         if work.base.is_none() && work.fate.is_none() {
             return Ok(id);
         }
@@ -347,7 +347,7 @@ impl Runtime {
         if agent.standing.work.kept.is_empty() {
             return Ok(());
         }
-        let (id, project, _alone) = (agent.id, agent.project.clone(), self.exclude_new_work().await?);
+        let (id, project, _alone) = (agent.id, self.checkout_of(&agent).await?, self.exclude_new_work().await?);
         let forget = move |tx: &Tx| {
             let mut present = tx.agent(id)?;
             if present.claim() != agent.claim() {
@@ -358,7 +358,7 @@ impl Runtime {
             tx.set_standing(id, &present.standing)
         };
         self.store.write(forget).await?;
-        self.workspaces.forget_kept(Path::new(&project), id).await
+        self.workspaces.forget_kept(&project, id).await
     }
 
     async fn at_rest(&self, caller: &Caller, id: &str) -> Result<Agent> {

@@ -31,6 +31,8 @@ mod driver;
 pub mod executor;
 mod executor_terms;
 mod feed;
+#[doc(hidden)]
+pub mod fleet;
 mod gc;
 mod helper;
 mod inbox;
@@ -38,8 +40,10 @@ mod integrate;
 mod lineage;
 mod log;
 mod mail;
+mod metrics;
 mod plan;
 mod problem;
+mod projects;
 mod prompt;
 mod report;
 mod resolve;
@@ -47,6 +51,7 @@ mod roles;
 mod runtime;
 mod schema;
 mod sessions;
+mod sharing;
 mod spawn;
 mod summary;
 mod terms;
@@ -78,6 +83,7 @@ pub use roles::{RoleSummary, roles};
 pub use runtime::Runtime;
 pub use serde_json::{Value, json};
 pub use sessions::SessionSummary;
+pub use sharing::Copied;
 pub use subcontract_core::{
     Approvals, Effort, Environment, Error, ErrorKind, Fate, Flow, Id, Image, Kind, Limits, Money, Outcome,
     PhaseStatus, Reason, Result, Scope, Status, ToolResult,
@@ -96,6 +102,7 @@ pub use self::{
     diagnosis::{Diagnosis, SandboxSummary, diagnose},
     feed::{Feed, News},
     integrate::Diff,
+    metrics::Metrics,
     plan::Plan,
     problem::{Problem, ProblemKind},
     resolve::MAX_CONTEXT_BYTES,

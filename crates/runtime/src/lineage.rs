@@ -12,7 +12,7 @@ use subcontract_workspace::Merge;
 use crate::caller::Access;
 use crate::resolve::{Lineage, can_write, resolve};
 use crate::spawn::{Parent, check_price, has_cost_limit};
-use crate::worker::{Handover, Pool};
+use crate::worker::Handover;
 use crate::{Brief, Caller, Place, Runtime, Terms};
 
 /// How long a fork waits for the snapshot of a step that has just ended.
@@ -32,13 +32,15 @@ pub(crate) struct Cut {
 }
 
 /// A further assignment that is ready to be stored.
+#[derive(Clone)]
 pub(crate) struct Further {
+    project: String,
     claim: Claim,
     length: u64,
     entries: Vec<Entry>,
     state: State,
     contract: Arc<Contract>,
-    _hold: Option<std::fs::File>,
+    _hold: Arc<std::fs::File>,
 }
 
 pub(crate) fn fold(records: &[Record]) -> State {
@@ -150,9 +152,9 @@ impl Runtime {
         }
         check_conversation(&source)?;
         let (id, contract, visible) =
-            (source.id, self.contract(&source.contract).await?, self.visible_length(caller, &source).await?);
+            (source.id, self.contract(&source).await?, self.visible_length(caller, &source).await?);
         let ends = move |tx: &Tx| Ok(step_ends(&tx.records(id, 0..visible)?));
-        if self.has_live_worker(&source)? && visible == u64::MAX {
+        if visible == u64::MAX && self.is_driven(&source).await? {
             let is_captured =
                 move |tx: &Tx| Ok(ends(tx)?.last().is_none_or(|(_, work)| !work.uncaptured).then_some(()));
             tokio::time::timeout(CAPTURE_WAIT, self.store.first(Topic::Journal, id, is_captured))
@@ -205,7 +207,7 @@ impl Runtime {
             let further = self.further_assignment(agent, &brief, None).await?;
             return self.store_further(caller, further, place).await;
         };
-        let (id, contract) = (agent.id, self.contract(&agent.contract).await?);
+        let (id, contract) = (agent.id, self.contract(&agent).await?);
         let terms = self.check_same_terms(&agent, &contract, &brief.terms).await?;
         let mut work = work_at(&self.store.read(move |tx| tx.records(id, 0..u64::MAX)).await?, position);
         if !work.is_pending() {
@@ -221,16 +223,16 @@ impl Runtime {
     pub(crate) async fn store_further(&self, caller: &Caller, further: Further, place: Place) -> Result<Id> {
         let (caller, contract) = (caller.clone(), &further.contract);
         self.toolbox.check_place(contract, place)?;
-        let pool =
-            Pool::new(&self.environment, &Settings::load(&self.environment, &contract.project)?, contract);
+        let settings = Settings::load(&self.environment, &contract.project)?;
+        let handover = self.handover_for(place, &settings, contract, &further.project).await?;
         let store = move |tx: &Tx, handover: &mut Handover| {
             caller.enter_session(tx).and_then(|()| further.store(tx, handover)?)
         };
-        self.dispatch(self.handover(place, pool), store).await
+        self.dispatch(handover, store).await
     }
 
     /// Returns the terms under which a fork has the very same contract.
-    async fn check_same_terms(&self, agent: &Agent, contract: &Contract, asked: &Terms) -> Result<Terms> {
+    async fn check_same_terms(&self, agent: &Agent, contract: &Arc<Contract>, asked: &Terms) -> Result<Terms> {
         let terms = Terms {
             in_place: asked.in_place || contract.authority.in_place,
             integrate: asked.integrate || contract.integrate,
@@ -240,10 +242,10 @@ impl Runtime {
         };
         let given = Vec::from_iter(asked.given().into_iter().map(|(name, _)| name));
         if !given.is_empty() {
-            let catalog = self.catalog(&Caller::of(agent, contract)?, Vec::new()).await?;
+            let catalog = self.catalog_of(agent, contract, Vec::new()).await?;
             let resolved =
                 resolve(&catalog, &terms, Lineage { source: Some(contract), ..Lineage::default() }).await;
-            if !resolved.is_ok_and(|resolved| resolved.contract == *contract) {
+            if !resolved.is_ok_and(|resolved| resolved.contract == **contract) {
                 return Err(Error::conflict(format!(
                     "the contract of {} is frozen, and these terms differ from it: {}",
                     agent.id,
@@ -262,7 +264,7 @@ impl Runtime {
         brief: &Brief,
         parent: Option<&Parent>,
     ) -> Result<Further> {
-        let (id, contract) = (agent.id, self.contract(&agent.contract).await?);
+        let (id, contract) = (agent.id, self.contract(&agent).await?);
         self.check_same_terms(&agent, &contract, &brief.terms).await?;
         let mut further = self.prepare_further(&agent, contract).await?;
         let (contract, work) = (Arc::clone(&further.contract), further.state.work.clone());
@@ -285,7 +287,7 @@ impl Runtime {
         let limits = brief.limits.or(Limits { max_steps: accounts[0].limits.max_steps, ..Limits::default() });
         let limits = parent.map_or(limits, |parent| parent.limits_for_child(limits));
         further.push(Entry::Assigned { preamble, prompt: brief.prompt.clone(), limits });
-        Ok(further)
+        self.with_files_published(further).await
     }
 
     /// An assignment to resolve the conflicts that `marked` holds.
@@ -297,7 +299,7 @@ impl Runtime {
         paths: &[String],
     ) -> Result<Further> {
         let (id, mut further) =
-            (agent.id, self.prepare_further(agent, self.contract(&agent.contract).await?).await?);
+            (agent.id, self.prepare_further(agent, self.contract(agent).await?).await?);
         let (mut preamble, mut prompt) =
             (String::new(), self.hand_back(&mut further, present, marked, paths).await?);
         // A prompt would be typed at a terminal program, and these words are not the caller's.
@@ -306,7 +308,12 @@ impl Runtime {
         }
         let max_steps = self.store.read(move |tx| tx.account(id)).await?.limits.max_steps;
         further.push(Entry::Assigned { preamble, prompt, limits: Limits { max_steps, ..Limits::default() } });
-        Ok(further)
+        self.with_files_published(further).await
+    }
+
+    async fn with_files_published(&self, further: Further) -> Result<Further> {
+        let owner = (further.claim.agent, further.claim.epoch + 1);
+        self.publish(&further.contract, owner, &further.entries, &Work::default()).await.map(|()| further)
     }
 
     async fn prepare_further(&self, agent: &Agent, contract: Arc<Contract>) -> Result<Further> {
@@ -314,12 +321,12 @@ impl Runtime {
         if !agent.status.is_at_rest() {
             return Err(busy(agent.id));
         }
-        self.key(&contract)?;
+        self.check_key(&contract)?;
         let (id, length, hold) = (agent.id, agent.length, self.hold_off_gc().await?);
         let state = fold(&self.store.read(move |tx| tx.records(id, 0..length)).await?);
         let abandoned = state.abandoned_calls();
-        let mut further =
-            Further { claim: agent.claim(), length, entries: Vec::new(), state, contract, _hold: Some(hold) };
+        let (project, claim, entries) = (agent.project.clone(), agent.claim(), Vec::new());
+        let mut further = Further { project, claim, length, entries, state, contract, _hold: Arc::new(hold) };
         abandoned.into_iter().for_each(|entry| further.push(entry));
         Ok(further)
     }

@@ -62,6 +62,18 @@ impl Runtime {
         }))
     }
 
+    /// The contract for changing the caller's own files, though this machine may have other checkouts.
+    pub(crate) async fn contract_in(&self, caller: &Caller, agent: &Identity) -> Result<Contract> {
+        Ok(Contract { project: caller.project().into(), ..Contract::clone(&*self.contract(agent).await?) })
+    }
+
+    pub(crate) async fn checkout_of(&self, agent: &Identity) -> Result<PathBuf> {
+        if !Remote::names(&agent.project) {
+            return Ok(agent.project.clone().into());
+        }
+        Ok(self.contract(agent).await?.project.clone())
+    }
+
     /// A caller's checkout, else the one that the agent was started in, else the one last used. A
     /// worker of a fleet uses none of them, and so behaves alike on every machine.
     fn checkout(&self, name: &str, first_place: &Path) -> Result<PathBuf> {

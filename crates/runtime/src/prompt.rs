@@ -22,9 +22,11 @@ pub fn system(catalog: &Catalog, role: &Role, delegates: bool, warnings: &mut Ve
     if let Some(instructions) = &catalog.instructions {
         let _ = write!(system, "\n\n# The project's instructions\n\n{}", instructions.trim());
     }
-    let (skills, left_out) = subcontract_config::skills(&catalog.environment, project, folder, role);
+    let (files, start) = catalog.places();
+    let (skills, left_out) = subcontract_config::skills(&catalog.environment, &files, &start, role);
     warnings.extend(left_out);
     for Skill { name, folder, text } in skills {
+        let folder = folder.strip_prefix(&files).map_or(folder.clone(), |inside| project.join(inside));
         let _ = write!(system, "\n\n# The skill {name}\n\nIts files are in {}.\n\n{text}", folder.display());
     }
     if delegates {

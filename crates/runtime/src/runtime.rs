@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
+use subcontract_config::Sharing;
 use subcontract_core::{Context, Contract, Environment, ExecutorKind, Id, Result};
 use subcontract_model::{Client, Throttle};
 use subcontract_store::Store;
@@ -9,6 +10,8 @@ use subcontract_workspace::Workspaces;
 
 use crate::CustomTool;
 use crate::executor::Launcher;
+use crate::fleet::{Dispatcher, Station};
+use crate::projects::Checkouts;
 use crate::toolbox::Toolbox;
 use crate::tree::Tree;
 use crate::worker::{Deaths, Worker};
@@ -21,13 +24,18 @@ pub struct Runtime(Arc<Shared>);
 #[doc(hidden)]
 pub struct Shared {
     pub(crate) environment: Arc<Environment>,
+    pub(crate) sharing: Sharing,
     pub(crate) store: Store,
+    pub(crate) checkouts: Checkouts,
     pub(crate) workspaces: Arc<Workspaces>,
     pub(crate) client: Client,
     pub(crate) throttle: Throttle,
     pub(crate) toolbox: Arc<Toolbox>,
     /// Set once this process drives agents.
     pub(crate) worker: OnceLock<Result<Worker>>,
+    pub(crate) dispatcher: OnceLock<Box<dyn Dispatcher>>,
+    /// Set in a worker of a fleet.
+    pub(crate) station: OnceLock<Station>,
     pub(crate) deaths: Deaths,
     pub(crate) launchers: Mutex<HashMap<ExecutorKind, Arc<dyn Launcher>>>,
     pub(crate) trees: Registry<Id, Tree>,
@@ -44,27 +52,32 @@ impl std::ops::Deref for Runtime {
 }
 
 impl Runtime {
-    /// Opens the store in `environment.state_folder`, and makes it if there is none.
+    /// Opens the store that the configuration names, else the one in `environment.state_folder`. It is made
+    /// if there is none.
     pub fn open(environment: Environment) -> Result<Self> {
         Self::with_tools(environment, [])
     }
 
     /// Like [`open`](Self::open), with tools of this program's own for agents whose terms name them.
     pub fn with_tools(environment: Environment, tools: impl IntoIterator<Item = CustomTool>) -> Result<Self> {
-        let environment = Arc::new(environment);
+        let (sharing, environment) = (Sharing::load(&environment)?, Arc::new(environment));
         Ok(Self(Arc::new(Shared {
             toolbox: Arc::new(Toolbox::new(&environment, tools)?),
-            store: Store::open(&environment.state_folder)?,
+            store: crate::sharing::open_store(&environment, &sharing)?,
+            checkouts: Checkouts::default(),
             workspaces: Workspaces::new(Arc::clone(&environment)),
             client: Client::new(&environment),
             throttle: Throttle::default(),
             worker: OnceLock::new(),
+            dispatcher: OnceLock::new(),
+            station: OnceLock::new(),
             deaths: Deaths::default(),
             launchers: Mutex::default(),
             trees: Registry::default(),
             contracts: Registry::default(),
             lock_queues: Registry::default(),
             environment,
+            sharing,
         })))
     }
 
@@ -73,7 +86,8 @@ impl Runtime {
         &self.environment
     }
 
-    pub(crate) async fn contract(&self, digest: &str) -> Result<Arc<Contract>> {
+    /// As it was written, on whatever machine.
+    pub(crate) async fn stored_contract(&self, digest: &str) -> Result<Arc<Contract>> {
         let digest = digest.to_owned();
         if let Some(contract) = self.contracts.get(&digest) {
             return Ok(contract);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Error, Outcome, Result};
-use subcontract_store::{Agent, Filter, Remains, Store, Tx};
+use subcontract_store::{Agent, Filter, Remains, Tx};
 
 use crate::caller::checked_name;
 use crate::runtime::blocking;
@@ -128,7 +128,7 @@ impl Runtime {
             }
             tx.remove_session(&project, &session).map(|()| kept)
         };
-        let (kept, folder) = (self.store.write(finish).await?, self.environment.state_folder.clone());
-        blocking(move || Store::scrub(&folder)).await?.map(|()| kept)
+        let (kept, store) = (self.store.write(finish).await?, self.store.clone());
+        blocking(move || store.scrub()).await?.map(|()| kept)
     }
 }

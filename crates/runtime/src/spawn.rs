@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use subcontract_core::budget::Account;
-use subcontract_core::{Contract, Entry, Error, Id, Kind, Limits, Result, Snapshot, State};
+use subcontract_core::{Contract, Entry, Error, Id, Kind, Limits, Result, Snapshot, State, Work};
 use subcontract_store::{Agent, Identity, Tx};
 
 use crate::caller::checked_name;
@@ -14,7 +14,7 @@ use crate::catalog::Catalog;
 use crate::lineage::Cut;
 use crate::resolve::{Lineage, Resolved, RunTools, can_write, resolve, shares_prefix};
 use crate::terms::checked_owner;
-use crate::worker::{Handover, Pool};
+use crate::worker::Handover;
 use crate::{Brief, Caller, Place, Runtime, executor_terms, prompt};
 
 const RESERVED_NAMES: [&str; 3] = ["parent", "siblings", "council"];
@@ -31,6 +31,7 @@ pub(crate) struct Parent {
 }
 
 /// An agent that is ready to be stored.
+#[derive(Clone)]
 pub(crate) struct Draft {
     pub identity: Identity,
     pub contract: Contract,
@@ -86,7 +87,7 @@ impl Runtime {
         let limits = brief.limits.or(Limits { max_steps: of_role, ..Limits::default() }).or(configured);
         check_price(&resolved.contract, limits.max_cost.is_some())?;
         executor_terms::check_start(&resolved.contract, brief.limits, cut)?;
-        self.key(&resolved.contract)?;
+        self.check_key(&resolved.contract)?;
         let contract = &resolved.contract;
         if contract.integrate && !catalog.caller.is_git && !contract.authority.in_place {
             return Err(
@@ -107,15 +108,19 @@ impl Runtime {
     ) -> Result<Id> {
         let (id, caller) = (draft.identity.id, catalog.caller.clone());
         self.toolbox.check_place(&draft.contract, place)?;
+        let contract = &draft.contract;
+        let handover = self.handover_for(place, &catalog.settings, contract, &caller.project).await?;
+        let mut first = Vec::from_iter(self.tie_to_machine(contract).map(|tie| Entry::Warned {
+            text: format!("it works on this machine and not in the fleet, since {tie}"),
+        }));
+        let has_files = can_write(contract) || cut.as_ref().is_some_and(|cut| cut.work.base.is_some());
         let mut hold = None;
-        if caller.is_git
-            && (can_write(&draft.contract) || cut.as_ref().is_some_and(|cut| cut.work.base.is_some()))
-        {
+        if caller.is_git && (has_files || self.travels(contract)) {
             hold = Some(self.hold_off_gc().await?);
-            let files = self.first_files(id, &draft.contract, cut.as_ref()).await?;
-            draft.entries.splice(draft.entries.len() - 1..draft.entries.len() - 1, files);
+            first.extend(self.first_files(id, contract, cut.as_ref()).await?);
+            self.publish(contract, (id, 1), &first, &Work::default()).await?;
         }
-        let pool = Pool::new(&self.environment, &catalog.settings, &draft.contract);
+        draft.entries.splice(draft.entries.len() - 1..draft.entries.len() - 1, first);
         let key_terms = draft.identity.key_terms.clone().unwrap_or_default();
         let store = move |tx: &Tx, handover: &mut Handover| {
             let Identity { project, session, key, stands_for, .. } = &draft.identity;
@@ -136,7 +141,7 @@ impl Runtime {
             }
             draft.store(tx, handover)?.map(Some)
         };
-        let stored = self.dispatch(self.handover(place, pool), store).await?;
+        let stored = self.dispatch(handover, store).await?;
         if stored.is_none() && hold.is_some() {
             self.workspaces.discard(catalog.caller.project(), id).await?;
         }
@@ -206,7 +211,7 @@ impl Runtime {
             ))
             .hint("use another key, or give the same prompt and terms"));
         }
-        if !agent.status.has_ended() && !self.has_live_worker(&agent)? {
+        if !agent.status.has_ended() && !self.is_driven(&agent).await? {
             self.resume_agent(&agent, brief.limits, Vec::new(), place).await?;
         }
         Ok(Some(agent.id))
@@ -242,7 +247,7 @@ impl Runtime {
         check_price(&resolved.contract, has_cost_limit(&parent.accounts))?;
         let asked = executor_terms::asked_above(catalog, &parent.accounts);
         executor_terms::check_start(&resolved.contract, brief.limits.or(asked), cut.as_ref())?;
-        self.key(&resolved.contract)?;
+        self.check_key(&resolved.contract)?;
         let limits = parent
             .limits_for_child(brief.limits.or(Limits { max_steps: resolved.max_steps, ..Limits::default() }));
         let mut draft = Draft::new(&catalog.caller, brief, resolved, limits, cut.as_ref())?;
@@ -259,6 +264,33 @@ impl Runtime {
             draft.entries.insert(draft.entries.len() - 1, Entry::starting_from(files));
         }
         Ok(draft)
+    }
+}
+
+impl Caller {
+    /// `digest` is the contract's.
+    pub(crate) fn new_root(&self, id: Id, title: String, contract: &Contract, digest: String) -> Identity {
+        Identity {
+            id,
+            kind: Kind::Agent,
+            project: self.project.clone(),
+            session: self.session.clone(),
+            parent: None,
+            root: id,
+            depth: 0,
+            origin: None,
+            key: None,
+            key_terms: None,
+            owner: None,
+            name: None,
+            title,
+            role: contract.role.clone(),
+            model: contract.model.name(),
+            contract: digest,
+            forked_from: None,
+            fork_position: 0,
+            stands_for: None,
+        }
     }
 }
 
@@ -305,27 +337,14 @@ impl Draft {
                 RESERVED_NAMES.join(", ")
             )));
         }
-        let id = Id::random();
         let identity = Identity {
-            id,
-            kind: Kind::Agent,
-            project: caller.project.clone(),
-            session: caller.session.clone(),
-            parent: None,
-            root: id,
-            depth: 0,
-            origin: None,
             key: brief.key.clone(),
-            key_terms: None,
             owner: brief.owner.as_deref().map(checked_owner).transpose()?,
             name,
-            title: brief.title(),
-            role: contract.role.clone(),
-            model: contract.model.name(),
-            contract: digest,
             forked_from: cut.map(|cut| cut.source),
             fork_position: cut.map_or(0, |cut| cut.position),
             stands_for: cut.and_then(|cut| cut.stands_for),
+            ..caller.new_root(Id::random(), brief.title(), &contract, digest)
         };
         let source = cut.map(|cut| &*cut.contract);
         let parts = [

@@ -113,7 +113,7 @@ impl UsageSummary {
 impl Runtime {
     pub(crate) fn summarise(&self, tx: &Tx, agent: Agent) -> Result<Summary> {
         let (account, waiting_on) = (tx.account(agent.id)?, crate::inbox::waiting_on(tx, &agent)?);
-        let (status, reason) = match (self.status(&agent)?, &waiting_on) {
+        let (status, reason) = match (self.status(tx, &agent)?, &waiting_on) {
             (Status::Interrupted, _) => (Status::Interrupted, None),
             (_, Some(item)) if crate::inbox::only_waits(&agent) => {
                 (Status::Waiting, Some(item.kind.reason()))

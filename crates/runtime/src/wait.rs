@@ -94,8 +94,11 @@ impl Runtime {
         let mut bell = self.store.listen(Topic::Status, id)?;
         let mut dead = None;
         loop {
-            let look =
-                move |tx: &Tx| tx.agent(id).and_then(|agent| Ok((is_enough(tx, &agent)?, Box::new(agent))));
+            let runtime = self.clone();
+            let look = move |tx: &Tx| {
+                let agent = Box::new(tx.agent(id)?);
+                Ok((is_enough(tx, &agent)? && runtime.has_live_worker(tx, &agent)?, agent))
+            };
             let (is_enough, agent) = self.store.read(look).await?;
             if agent.kind == Kind::Context && matches!(agent.status, Status::Queued | Status::Running) {
                 bell.rung().await;
@@ -106,7 +109,7 @@ impl Runtime {
             if dead == Some(worker) {
                 return Ok((*agent, true));
             }
-            if is_enough && self.is_alive(worker)? {
+            if is_enough {
                 return Ok((*agent, false));
             }
             drop(agent);

@@ -1,7 +1,7 @@
 //! Starting and resuming workflow runs.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -87,7 +87,7 @@ impl Runtime {
         }
         let catalog = self.catalog(caller, Vec::new()).await?;
         let mut draft = self.draft_run(&catalog, &brief, &script.meta().needs_tools).await?;
-        subcontract_script::check(&self.pass(&draft.contract, &program)?).await?;
+        subcontract_script::check(&self.pass(&draft.contract, caller.project(), &program)?).await?;
         draft.identity.key_terms = brief.key.is_some().then_some(key_terms);
         draft.entries.insert(0, Entry::Program(program));
         self.store_root(&catalog, &brief, draft, None, place).await
@@ -185,8 +185,9 @@ impl Runtime {
             source: script.source().into(),
             ..program_of(&records)?
         };
-        subcontract_script::check(&self.pass(&*self.contract(&run.contract).await?, &program)?).await?;
-        if self.status(&run)? == Status::Interrupted {
+        let contract = self.stored_contract(&run.contract).await?;
+        subcontract_script::check(&self.pass(&contract, caller.project(), &program)?).await?;
+        if self.present_status(&run).await? == Status::Interrupted {
             // Or calls that the new script no longer makes would start again.
             self.halt(&[id], Outcome::paused(Reason::User)).await?;
         }
@@ -194,16 +195,19 @@ impl Runtime {
         self.resume_agent(&run, limits, vec![Entry::Program(program)], place).await.map(|()| id)
     }
 
-    pub(crate) fn pass(&self, contract: &Contract, program: &Program) -> Result<Run> {
-        let script = Script::parse(&program.file, program.path.clone(), &program.source)?;
-        let folder = contract.start_folder();
-        let library = Library::new(&self.environment, &contract.project, &folder);
+    /// `contract` is as stored, so that the script sees the same `cwd` on every machine. `files` is where the
+    /// project can be read on this one.
+    pub(crate) fn pass(&self, contract: &Contract, files: &Path, program: &Program) -> Result<Run> {
+        let start = PathBuf::from_iter(files.components().chain(contract.folder.components()));
+        let library = Library::new(&self.environment, files, &start).moved_from(&contract.project);
+        let path = program.path.as_deref().map(|path| library.present_path(path));
+        let script = Script::parse(&program.file, path, &program.source)?;
         let outside = contract.outside.iter().map(|tool| tool.own_name.clone());
         Ok(Run {
             args: program.args.clone(),
             allow_failures: program.allow_failures,
             tools: contract.authority.tools.iter().map(ToString::to_string).chain(outside).collect(),
-            ..Run::new(script, folder, library)
+            ..Run::new(script, contract.start_folder(), library)
         })
     }
 }

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub use effort::{given_seeds, is_thorough, seeds, sweep};
 pub use fuzz::{mutations, text_mutations};
 pub use model::{Answer, Api, Call, Gate, Image, Price, Request, Server, ToolResult, Usage};
-pub use runner::{Cli, Folder, Invocation, Output, Running, Worker};
+pub use runner::{Cli, Folder, Invocation, Output, Running, STORE_VARIABLE, Worker, shared_store};
 pub use rustix::process::Signal;
 pub use scripted::ScriptedModel;
 pub use serde_json::{Value, json};

@@ -17,7 +17,7 @@ use crate::repository::Repository;
 use crate::tree::Tree;
 use crate::{Spec, branch, history, project, repository, walk};
 
-const PROVIDER_KEYS: [&str; 8] = [
+const PROVIDER_KEYS: [&str; 9] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "DEEPSEEK_API_KEY",
@@ -25,6 +25,7 @@ const PROVIDER_KEYS: [&str; 8] = [
     "GOOGLE_API_KEY",
     "OPENAI_API_KEY",
     "OPENROUTER_API_KEY",
+    "SUBCONTRACT_STORE_URL",
     "SUBCONTRACT_TOKEN",
 ];
 

@@ -11,7 +11,7 @@ use toml::de::{DeTable, Deserializer};
 use super::executors::ExecutorSection;
 use super::keys::refuse_keys;
 use super::mcp::McpSection;
-use super::sharing::{Fleet, StoreSection};
+use super::sharing::{FleetSection, StoreSection};
 use super::values::{
     BaseUrl, Dollars, ModelChoice, ModelName, Name, Parsed, Span, Tier, Tools, UpTo, VariableName,
 };
@@ -34,7 +34,7 @@ pub(super) struct File {
     pub limits: LimitsSection,
     pub workspace: WorkspaceSection,
     pub store: Option<StoreSection>,
-    pub fleet: Option<Fleet>,
+    pub fleet: Option<FleetSection>,
 }
 
 impl File {

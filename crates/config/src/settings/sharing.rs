@@ -1,9 +1,12 @@
 //! `[store]` and `[fleet]`, which count only in the user's own file: they hold for all projects.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use subcontract_core::{Environment, Error, Result};
 
 use super::file::File;
+use super::values::Span;
 use super::{FILE_LIMIT, user_file};
 use crate::boundary::Boundary;
 
@@ -26,24 +29,40 @@ pub(super) struct StoreSection {
     remote: Option<String>,
 }
 
-/// Where work is handed to a fleet.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `temporal` and `queue`")]
+pub(super) struct FleetSection {
+    temporal: String,
+    queue: String,
+    namespace: Option<String>,
+    heartbeat: Option<Span>,
+}
+
+/// Where work is handed to a fleet.
+#[derive(Clone, Debug)]
 pub struct Fleet {
     pub temporal: String,
     pub queue: String,
-    #[serde(default = "Fleet::default_namespace")]
     pub namespace: String,
+    /// A worker that is silent for this long loses its agents.
+    pub heartbeat: Duration,
 }
 
 impl Fleet {
-    pub fn default_namespace() -> String {
-        "default".into()
+    pub fn new(temporal: &str, queue: &str) -> Self {
+        let (temporal, queue) = (temporal.trim().into(), queue.trim().into());
+        Self { temporal, queue, namespace: "default".into(), heartbeat: Duration::from_secs(30) }
     }
+}
 
-    fn trimmed(self) -> Self {
-        let [temporal, queue, namespace] = [self.temporal, self.queue, self.namespace].map(|it| it.trim().into());
-        Self { temporal, queue, namespace }
+impl From<FleetSection> for Fleet {
+    fn from(FleetSection { temporal, queue, namespace, heartbeat }: FleetSection) -> Self {
+        let usual = Self::new(&temporal, &queue);
+        Self {
+            namespace: namespace.map_or(usual.namespace.clone(), |name| name.trim().into()),
+            heartbeat: heartbeat.map_or(usual.heartbeat, |span| span.0),
+            ..usual
+        }
     }
 }
 
@@ -56,7 +75,7 @@ impl Sharing {
         let File { store, fleet, .. } = file.transpose().map_err(|flaw| flaw.in_file(&path))?.unwrap_or_default();
         let given = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let StoreSection { url, remote } = store.unwrap_or_default();
-        let (url, remote, fleet) = (given(url), given(remote), fleet.map(Fleet::trimmed));
+        let (url, remote, fleet) = (given(url), given(remote), fleet.map(Fleet::from));
         let mistake = |message: &str| Error::usage(format!("{}: {message}", path.display()));
         if url.as_deref().is_some_and(has_password) {
             return Err(mistake("a password does not belong in this file")
@@ -67,8 +86,8 @@ impl Sharing {
             return Err(mistake("[fleet] needs `url` and `remote` under [store]")
                 .hint("its workers find agents in PostgreSQL, and files on that git remote"));
         }
-        if fleet.as_ref().is_some_and(|fleet| fleet.queue.is_empty()) {
-            return Err(mistake("`queue` under [fleet] is empty"));
+        if fleet.as_ref().is_some_and(|fleet| fleet.queue.is_empty() || fleet.heartbeat.as_secs() == 0) {
+            return Err(mistake("[fleet] needs a `queue` with a name, and a `heartbeat` of a second or more"));
         }
         Ok(Self { remote: remote.filter(|_| store_url.is_some()), store_url, fleet })
     }

@@ -80,7 +80,7 @@ impl Bounded {
     async fn wider_term(&self, agent: &Agent, bounds: &Bounds) -> Result<Option<String>> {
         let root = agent.root;
         let root = self.runtime.store.read(move |tx| tx.agent(root)).await?;
-        let (contract, mut terms) = (self.runtime.contract(&root.contract).await?, bounds.terms.clone());
+        let (contract, mut terms) = (self.runtime.contract(&root).await?, bounds.terms.clone());
         if self.can_approve {
             // Approving a command gives it the network, and integrating changes the user's files.
             terms.network |= bounds.authority.approvals == Approvals::Ask;

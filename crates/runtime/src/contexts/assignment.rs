@@ -188,26 +188,8 @@ pub(super) fn as_agent(id: Id, terms: &ContextTerms, caller: &Caller) -> Result<
         team: Default::default(),
         executor: None,
     };
-    let identity = Identity {
-        id,
-        kind: Kind::Context,
-        project: caller.project.clone(),
-        session: caller.session.clone(),
-        parent: None,
-        root: id,
-        depth: 0,
-        origin: None,
-        key: None,
-        key_terms: None,
-        owner: None,
-        name: None,
-        title: Brief::new(&terms.title).title(),
-        role: terms.role.clone(),
-        model: host.to_owned(),
-        contract: text::digest(serde_json::to_vec(&contract).or_usage(|| "the terms cannot be stored")?),
-        forked_from: None,
-        fork_position: 0,
-        stands_for: None,
-    };
+    let digest = text::digest(serde_json::to_vec(&contract).or_usage(|| "the terms cannot be stored")?);
+    let root = caller.new_root(id, Brief::new(&terms.title).title(), &contract, digest);
+    let identity = Identity { kind: Kind::Context, model: host.to_owned(), ..root };
     Ok((identity, contract))
 }

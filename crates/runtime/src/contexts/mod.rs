@@ -71,7 +71,7 @@ impl Runtime {
 impl Contexts {
     /// Opens the store and nothing else, for a hook, which has milliseconds.
     pub fn open(environment: &Environment) -> Result<Self> {
-        Store::open(&environment.state_folder).map(Self)
+        crate::sharing::open_store(environment, &subcontract_config::Sharing::load(environment)?).map(Self)
     }
 
     pub async fn init(&self, caller: &Caller, brief: ContextBrief) -> Result<ContextSummary> {
@@ -162,7 +162,7 @@ impl Contexts {
         &self,
         caller: &Caller,
         id: &str,
-        edit: impl FnOnce(&mut HostContext) -> Result<()> + Send + 'static,
+        edit: impl FnOnce(&mut HostContext) -> Result<()> + Clone + Send + 'static,
     ) -> Result<ContextSummary> {
         let (caller, id) = (caller.clone(), id.to_owned());
         // The user's child may work in a linked worktree, which counts as another project.

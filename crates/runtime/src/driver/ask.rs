@@ -58,7 +58,7 @@ impl Driver {
         let parent = self.runtime.store.read(move |tx| tx.agent(parent)).await?;
         let can_answer = parent.kind == Kind::Agent
             && !parent.status.is_at_rest()
-            && self.runtime.contract(&parent.contract).await?.tools.contains(&Tool::Send);
+            && self.runtime.contract(&parent).await?.tools.contains(&Tool::Send);
         Ok(can_answer.then_some(parent.id))
     }
 

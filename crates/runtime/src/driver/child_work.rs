@@ -63,7 +63,7 @@ impl Driver {
         let (runtime, contract, own) =
             (self.runtime.clone(), self.contract.clone(), self.journal.state.work.clone());
         let (project, workspaces) = (&contract.project, &runtime.workspaces);
-        let (base, theirs) = runtime.offered(id, &*runtime.contract(&child.contract).await?, work).await?;
+        let (base, theirs) = runtime.offered(id, &*runtime.contract(&child).await?, work).await?;
         let (own_base, mut ours) =
             own.base.zip(own.files).ok_or_else(|| Error::usage("you have no files of your own"))?;
         let mut checkout = None;

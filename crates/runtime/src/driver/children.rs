@@ -171,6 +171,7 @@ impl Driver {
             Ok(children) => children,
             Err(error) => return refusal(error).map(Some),
         };
+        self.stand_aside();
         self.runtime.halt(&children, Outcome::CANCELLED).await?;
         let results = Vec::from_iter(self.collect(&children, 0).await?.into_iter().map(|result| result.text));
         Ok(Some(ToolResult::ok(results.join("\n\n"))))
@@ -185,6 +186,7 @@ impl Driver {
         if outcome.status != Status::Completed || self.agent.kind == Kind::Run {
             let demand = if outcome.status == Status::Paused { outcome.clone() } else { Outcome::CANCELLED };
             self.commit_with(move |commit| commit.halt(agent, false, &demand)).await?;
+            self.stand_aside();
             self.runtime.until_halted(agent, false).await?;
         }
         if outcome.status.has_ended() && self.agent.kind == Kind::Agent {

@@ -13,7 +13,7 @@ use crate::catalog::Catalog;
 use crate::lineage::Cut;
 use crate::spawn::Parent;
 use crate::worker::Handover;
-use crate::{Brief, Caller, Terms};
+use crate::{Brief, Terms};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -125,7 +125,7 @@ impl Driver {
         let (number, parent) = (call.number, self.as_parent().await?);
         if let Some(name) = given(&task.continue_from) {
             let child = self.descendant(&name).await?;
-            if !self.phase_may_write() && !self.runtime.contract(&child.contract).await?.authority.read_only {
+            if !self.phase_may_write() && !self.runtime.contract(&child).await?.authority.read_only {
                 return Err(Error::conflict(format!(
                     "agent {} can write, which this phase forbids",
                     child.id
@@ -151,7 +151,7 @@ impl Driver {
     async fn commit_task(
         &mut self,
         call: usize,
-        store: impl FnOnce(&Commit, &mut Handover) -> Result<Result<Id>> + Send + 'static,
+        store: impl FnOnce(&Commit, &mut Handover) -> Result<Result<Id>> + Clone + Send + 'static,
     ) -> Result<Option<Id>> {
         let start = move |commit: &mut Commit, handover: &mut Handover| {
             let child = if commit.halt.is_none() { Some(store(commit, handover)?) } else { None };
@@ -177,8 +177,7 @@ impl Driver {
 
     /// Read once for a tree, so that siblings get one prefix even if the files change meanwhile.
     pub(super) async fn catalog(&self) -> Result<Arc<Catalog>> {
-        let load =
-            || async { self.runtime.catalog(&Caller::of(&self.agent, &self.contract)?, Vec::new()).await };
+        let load = || self.runtime.catalog_of(&self.agent, &self.contract, Vec::new());
         self.tree.catalog.get_or_try_init(load).await.cloned()
     }
 }

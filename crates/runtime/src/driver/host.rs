@@ -18,11 +18,12 @@ use subcontract_tools::bash::{self, Bash};
 use subcontract_workspace::Tier;
 
 use crate::catalog::Catalog;
+use crate::fleet::Shift;
 use crate::lineage::Cut;
 use crate::spawn::Parent;
 use crate::tree::Tree;
 use crate::worker::{Handover, Revival};
-use crate::{Brief, Caller, Place, Runtime, Terms};
+use crate::{Brief, Place, Runtime, Terms};
 
 const COMMAND_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -32,6 +33,7 @@ pub(super) struct RunHost {
     tree: Arc<Tree>,
     run: Parent,
     default_role: Option<String>,
+    shift: Option<Arc<Shift>>,
     catalogs: tokio::sync::Mutex<HashMap<Vec<PathBuf>, Arc<Catalog>>>,
 }
 
@@ -42,17 +44,18 @@ impl RunHost {
         tree: Arc<Tree>,
         run: Parent,
         default_role: Option<String>,
+        shift: Option<Arc<Shift>>,
     ) -> Self {
         // A script's name tells its calls nothing.
         let run = Parent { task: String::new(), ..run };
-        Self { runtime, claim, tree, run, default_role, catalogs: Default::default() }
+        Self { runtime, claim, tree, run, default_role, shift, catalogs: Default::default() }
     }
 
     async fn catalog(&self, role_folders: &Vec<PathBuf>) -> Result<Arc<Catalog>> {
         let mut catalogs = self.catalogs.lock().await;
         if !catalogs.contains_key(role_folders) {
-            let caller = Caller::of(&self.run.agent, &self.run.contract)?;
-            catalogs.insert(role_folders.clone(), self.runtime.catalog(&caller, role_folders.clone()).await?);
+            let catalog = self.runtime.catalog_of(&self.run.agent, &self.run.contract, role_folders.clone());
+            catalogs.insert(role_folders.clone(), catalog.await?);
         }
         Ok(Arc::clone(&catalogs[role_folders]))
     }
@@ -60,7 +63,7 @@ impl RunHost {
     /// Stores work for an agent. If the run is halting, it stores nothing and never returns.
     async fn hand_over(
         &self,
-        store: impl FnOnce(&Tx, &mut Handover) -> Result<Result<Id>> + Send + 'static,
+        store: impl FnOnce(&Tx, &mut Handover) -> Result<Result<Id>> + Clone + Send + 'static,
     ) -> Result<Id> {
         let claim = self.claim;
         let unless_halted = move |tx: &Tx, handover: &mut Handover| match tx.fence(claim)? {
@@ -69,7 +72,7 @@ impl RunHost {
         };
         match self
             .runtime
-            .dispatch(self.runtime.handover(Place::Here, Default::default()), unless_halted)
+            .dispatch(self.runtime.handover_of_children(), unless_halted)
             .await
         {
             Ok(Some(agent)) => Ok(agent),
@@ -120,7 +123,7 @@ impl RunHost {
         let mut cut = None;
         if let Some(source) = call.fork {
             let source = self.runtime.store.read(move |tx| tx.agent(source)).await?;
-            let contract = self.runtime.contract(&source.contract).await?;
+            let contract = self.runtime.contract(&source).await?;
             cut = Some(Cut {
                 is_announced: false,
                 ..Cut::new(&source, &contract, source.length, Work::default())
@@ -185,6 +188,15 @@ impl RunHost {
             Some(end) => Ok(end),
             None => pending().await,
         }
+    }
+
+    /// The script's next record will name it.
+    async fn published(&self, snapshot: Snapshot, near: &Snapshot) -> Result<Snapshot> {
+        let (project, owner) = (&self.run.contract.project, (self.claim.agent, self.claim.epoch));
+        if snapshot.commit != near.commit {
+            self.runtime.workspaces.publish(project, owner, &snapshot, Some(near)).await?;
+        }
+        Ok(snapshot)
     }
 
     /// Without this a script that only runs commands would never meet its limit on time.
@@ -306,7 +318,7 @@ impl Host for RunHost {
             &edits.files,
         );
         Ok(match merge.await? {
-            subcontract_workspace::Merge::Clean(head) => Merge::Clean(head),
+            subcontract_workspace::Merge::Clean(merged) => Merge::Clean(self.published(merged, head).await?),
             subcontract_workspace::Merge::Conflict { files, marked } => {
                 Merge::Conflict { paths: files, marked }
             }
@@ -343,7 +355,8 @@ impl Host for RunHost {
             && let Some(captured) = workspace.capture(&[]).await?
         {
             let allowed = runtime.workspaces.within(project, run, base, &captured, &authority.scope).await?;
-            files = Some(runtime.workspaces.keep(project, run, &allowed).await.map(|()| allowed)?);
+            runtime.workspaces.keep(project, run, &allowed).await?;
+            files = Some(self.published(allowed, base).await?);
         }
         runtime.drop_scratch(project, owner, workspace).await?;
         self.book_time().await?;
@@ -383,6 +396,9 @@ impl Host for RunHost {
     async fn halted(&self) {
         let claim = self.claim;
         // A lost claim or a failed store halts it too; the next commit reports that.
-        self.runtime.store.first(Topic::Control, claim.agent, move |tx| tx.fence(claim)).await.ok();
+        tokio::select! {
+            _ = self.runtime.store.first(Topic::Control, claim.agent, move |tx| tx.fence(claim)) => {}
+            () = Shift::over(self.shift.as_deref()) => {}
+        }
     }
 }

@@ -2,19 +2,23 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use subcontract_core::{Entry, Id, Outcome, Reason, Result, Standing, State, Status};
-use subcontract_store::{Agent, Claim, Record, Store, Tx};
+use subcontract_core::{Contract, Entry, ErrorKind, Id, Outcome, Reason, Result, Standing, State, Status};
+use subcontract_store::{Agent, Claim, Record, Tx};
 
+use crate::Runtime;
 use crate::tree::Tree;
 
 /// Less time than this is booked with a later commit.
 const TIME_GRAIN: Duration = Duration::from_millis(50);
+const REMOTE_PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) struct Journal {
     pub state: State,
-    store: Store,
+    runtime: Runtime,
+    /// Set if its snapshots have to reach other machines.
+    travelling: Option<Arc<Contract>>,
     claim: Claim,
     tree: Arc<Tree>,
     ancestry: Arc<[Id]>,
@@ -63,7 +67,8 @@ impl Commit<'_> {
 
 impl Journal {
     pub fn new(
-        store: Store,
+        runtime: &Runtime,
+        contract: &Arc<Contract>,
         agent: &Agent,
         records: &[Record],
         tree: Arc<Tree>,
@@ -71,7 +76,8 @@ impl Journal {
     ) -> Self {
         Self {
             state: crate::lineage::fold(records),
-            store,
+            runtime: runtime.clone(),
+            travelling: runtime.travels(contract).then(|| Arc::clone(contract)),
             claim: agent.claim(),
             tree,
             ancestry,
@@ -106,8 +112,11 @@ impl Journal {
     /// Returns what `also` did, the halt that is demanded, and the entries that `also` added.
     pub async fn commit<T: Send + 'static>(
         &mut self,
-        also: impl FnOnce(&mut Commit) -> Result<T> + Send + 'static,
+        also: impl FnOnce(&mut Commit) -> Result<T> + Clone + Send + 'static,
     ) -> Result<(T, Option<Outcome>, Vec<Entry>)> {
+        if let Some(contract) = &self.travelling {
+            Box::pin(self.publish(contract)).await?;
+        }
         let (claim, pending, status) = (self.claim, std::mem::take(&mut self.pending), self.status.take());
         let standing = Some(self.state.standing()).filter(|standing| *standing != self.stored_standing);
         let is_forgiven = self.probation.take_if(|replies| *replies == 0).is_some();
@@ -136,7 +145,7 @@ impl Journal {
             tx.append(claim.agent, &commit.entries[appended..])?;
             Ok((value, commit.halt, commit.entries.split_off(recorded), standing, settles))
         };
-        let (value, halt, added, standing, settled) = self.store.write(write).await?;
+        let (value, halt, added, standing, settled) = self.runtime.store.write(write).await?;
         if let Some(standing) = standing {
             self.stored_standing = standing;
         }
@@ -147,9 +156,24 @@ impl Journal {
         Ok((value, halt, added))
     }
 
+    /// It outlasts a short outage of the remote, since giving up would lose a call's result.
+    async fn publish(&self, contract: &Contract) -> Result<()> {
+        let (owner, deadline) = ((self.claim.agent, self.claim.epoch), Instant::now() + REMOTE_PATIENCE);
+        loop {
+            match self.runtime.publish(contract, owner, &self.pending, &self.stored_standing.work).await {
+                Err(error) if error.kind == ErrorKind::Store && Instant::now() < deadline => {}
+                published => return published,
+            }
+        }
+    }
+
+    pub fn travels(&self) -> bool {
+        self.travelling.is_some()
+    }
+
     /// All that has been committed.
     pub async fn records(&self) -> Result<Vec<Record>> {
         let agent = self.claim.agent;
-        self.store.read(move |tx| tx.records(agent, 0..u64::MAX)).await
+        self.runtime.store.read(move |tx| tx.records(agent, 0..u64::MAX)).await
     }
 }

@@ -30,6 +30,7 @@ enum Reservation {
 
 impl Runtime {
     pub(crate) fn key(&self, contract: &Contract) -> Result<Option<&str>> {
+        self.station.get().map(|station| station.check(&contract.model.endpoint)).transpose()?;
         let Some(name) = &contract.model.endpoint.key_env else { return Ok(None) };
         self.environment.variable(name).map(Some).ok_or_else(|| {
             Error::usage(format!("{name} is not set, and the model {} needs it", contract.model.name()))
@@ -146,6 +147,7 @@ impl Driver {
             if turn.is_some()
                 && let Some(Err(_)) = self.idle(None, tokio::time::timeout(BUDGET_RECHECK, settled)).await?
             {
+                self.stand_aside();
                 // What a dead worker holds is settled only when its agents are taken up.
                 Box::pin(runtime.revive(self.agent.root, Revival::Restart, Place::Detached)).await?;
             }

@@ -23,6 +23,7 @@ impl Driver {
             self.release_slot();
         }
         self.commit().await?;
+        self.stand_aside();
         let stored = self.journal.records().await?;
         let (mut records, mut base, mut had_ended) = (Vec::new(), None, false);
         // `--script` and `--key` name the script anew. Only a plain `resume` asks for all to be tried again.
@@ -43,12 +44,14 @@ impl Driver {
         } else {
             let (program, parent) = (program_of(&stored)?, self.as_parent().await?);
             drop(stored);
+            let copy = self.runtime.stand_in_files(self.agent.root, &self.contract).await?;
+            let files = copy.as_ref().map_or(&self.contract.project, |copy| &copy.project.location);
             let pass = Run {
                 base: base.clone(),
                 budget: parent.accounts[0].given.max_tokens,
                 retry_failures: had_ended,
                 spare_lost_commands: was_given_script,
-                ..self.runtime.pass(&self.contract, &program)?
+                ..self.runtime.pass(&*self.runtime.stored_contract(&self.agent.contract).await?, files, &program)?
             };
             let host = RunHost::new(
                 self.runtime.clone(),
@@ -56,11 +59,15 @@ impl Driver {
                 Arc::clone(&self.tree),
                 parent,
                 program.role,
+                self.shift.clone(),
             );
             subcontract_script::run(Arc::new(host), pass, records).await?
         };
         self.take_head(ending.progress.head.clone().or(base)).await?;
         self.commit().await?;
+        if ending.outcome.is_none() && self.control.halt.is_none() && self.is_shift_over() {
+            return Err(super::travel::leave());
+        }
         // A cancellation ends commands, and the script may have run to its end on their failures.
         let halt = self.control.halt.clone();
         let cancellation = halt.clone().filter(|halt| halt.status.has_ended());

@@ -65,7 +65,7 @@ impl Driver {
         siblings.sort_by_key(|sibling| sibling.status.has_ended());
         let mut lines = String::new();
         for sibling in siblings {
-            let authority = &self.runtime.contract(&sibling.contract).await?.authority;
+            let authority = &self.runtime.contract(&sibling).await?.authority;
             let scope = if authority.read_only { "read-only".into() } else { authority.scope.to_string() };
             let name = sibling.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
             let phase = sibling
@@ -75,7 +75,7 @@ impl Driver {
                 .rfind(|phase| phase.status != subcontract_core::PhaseStatus::Skipped)
                 .map(|phase| format!("; phase: {}", phase.name))
                 .unwrap_or_default();
-            let status = self.runtime.status(&sibling)?;
+            let status = self.runtime.present_status(&sibling).await?;
             let _ = writeln!(
                 lines,
                 "{}{name}: {status}{phase}; scope: {scope}; task: {}",

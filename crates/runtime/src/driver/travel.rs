@@ -1,7 +1,6 @@
 //! What a driver does for an agent that other machines may have driven, or may drive next.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use subcontract_core::{Entry, Error, ErrorKind, Intent, Result, Speaker};
 use subcontract_store::Record;
@@ -78,14 +77,9 @@ impl Driver {
         driven
     }
 
-    pub(super) fn tell_of_move(&mut self) {
-        let is_typed_at = self.contract.executor.as_ref().is_some_and(|executor| executor.is_terminal());
-        if let Some(text) = self.move_note.take().filter(|_| !is_typed_at) {
-            self.record(Entry::Told { by: Speaker::Runtime, text });
-        }
-    }
-
-    pub(super) fn shift(&self) -> Option<Arc<Shift>> {
-        self.shift.clone()
+    /// Returns whether there was anything to tell.
+    pub(super) fn tell_of_move(&mut self) -> bool {
+        let note = self.move_note.take().filter(|_| !self.is_terminal());
+        note.map(|text| self.record(Entry::Told { by: Speaker::Runtime, text })).is_some()
     }
 }

@@ -5,23 +5,34 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use subcontract_core::{Id, Reason, Result, Status, text};
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
 use super::Driver;
+use super::journal::Commit;
 use crate::Runtime;
+use crate::fleet::Shift;
 use crate::runtime::{acquire, blocking};
 use crate::tree::Slot;
 
 const QUEUED: Option<(Status, Option<Reason>)> = Some((Status::Queued, None));
+const WAITING_FOR_LOCK: Option<(Status, Option<Reason>)> = Some((Status::Waiting, Some(Reason::Lock)));
 
 #[derive(Default)]
 pub(super) struct Holdings {
-    slot: Option<Slot>,
+    /// One of its tree's, and in a fleet one of the worker's.
+    slot: Option<(Slot, Option<OwnedSemaphorePermit>)>,
     /// One of the `[limits] roots`.
     root_permit: Option<OwnedSemaphorePermit>,
-    /// The contract's lock, which the kernel takes back if the worker dies.
-    lock: Option<(File, OwnedMutexGuard<()>)>,
+    lock: Option<Lock>,
+}
+
+/// The contract's `--lock`.
+enum Lock {
+    /// The kernel takes it back if the worker dies.
+    OnMachine { _file: File, _turn: OwnedMutexGuard<()> },
+    InStore,
 }
 
 impl Holdings {
@@ -36,7 +47,12 @@ impl Driver {
         if self.take_lock_and_permit().await?.is_none() {
             return Ok(());
         }
-        let slot = Arc::clone(&self.tree).slot(Arc::clone(&self.ancestry));
+        let of_worker = self.runtime.station.get().map(|station| Arc::clone(&station.slots).acquire_owned());
+        let of_tree = Arc::clone(&self.tree).slot(Arc::clone(&self.ancestry));
+        let slot = async {
+            let of_worker = OptionFuture::from(of_worker).await.and_then(Result::ok);
+            (of_tree.await, of_worker)
+        };
         self.holdings.slot = self.idle(QUEUED, slot).await?;
         if self.holdings.has_slot() {
             self.journal.set_status(Status::Running, None, None);
@@ -50,26 +66,55 @@ impl Driver {
     async fn take_lock_and_permit(&mut self) -> Result<Option<()>> {
         loop {
             if let Some(name) = self.contract.lock.clone().filter(|_| self.holdings.lock.is_none()) {
-                let mut lock = pin!(self.runtime.clone().take_lock(name));
-                let mut taken = tokio::task::unconstrained(&mut lock).now_or_never();
-                if taken.is_none() {
-                    self.holdings.root_permit = None;
-                    taken = self.idle(Some((Status::Waiting, Some(Reason::Lock))), lock).await?;
+                self.holdings.lock = match self.runtime.store.is_shared() {
+                    true => Box::pin(self.lock_in_store(name)).await?,
+                    false => self.lock_on_machine(name).await?,
+                };
+                if self.holdings.lock.is_none() {
+                    return Ok(None);
                 }
-                let Some(lock) = taken else { return Ok(None) };
-                self.holdings.lock = Some(lock?);
             }
-            if self.agent.parent.is_some() || self.holdings.root_permit.is_some() {
+            if self.agent.parent.is_some() || self.holdings.root_permit.is_some() || self.shift.is_some() {
                 return Ok(Some(()));
             }
             let roots = self.roots().await?;
             self.holdings.root_permit = Arc::clone(&roots).try_acquire_owned().ok();
             if self.holdings.root_permit.is_none() {
-                self.holdings.lock = None;
+                if let Some(Lock::InStore) = self.holdings.lock.take() {
+                    self.commit_with(|commit| commit.let_go_of_lock(commit.agent)).await?;
+                }
                 let Some(permit) = self.idle(QUEUED, roots.acquire_owned()).await? else { return Ok(None) };
                 self.holdings.root_permit = permit.ok();
             }
         }
+    }
+
+    async fn lock_on_machine(&mut self, name: String) -> Result<Option<Lock>> {
+        let mut lock = pin!(self.runtime.clone().take_lock(name));
+        let mut taken = tokio::task::unconstrained(&mut lock).now_or_never();
+        if taken.is_none() {
+            self.holdings.root_permit = None;
+            taken = self.idle(WAITING_FOR_LOCK, lock).await?;
+        }
+        taken.transpose()
+    }
+
+    async fn lock_in_store(&mut self, name: String) -> Result<Option<Lock>> {
+        let runtime = self.runtime.clone();
+        let take = move |commit: &mut Commit| match commit.lock_holder(&name)? {
+            Some(other) if other.id != commit.agent && runtime.has_live_worker(commit, &other)? => Ok(Some(other.id)),
+            _ => commit.take_lock(&name, commit.agent).map(|()| None),
+        };
+        while let Some(holder) = self.commit_with(take.clone()).await? {
+            self.holdings.root_permit = None;
+            self.stand_aside();
+            let runtime = self.runtime.clone();
+            let freed = runtime.until_undriven(holder, |tx, holder| Ok(!tx.holds_lock(holder.id)?));
+            if self.idle(WAITING_FOR_LOCK, freed).await?.transpose()?.is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Lock::InStore))
     }
 
     async fn roots(&self) -> Result<Arc<Semaphore>> {
@@ -100,11 +145,12 @@ impl Driver {
         if self.journal.has_pending() {
             self.commit().await?;
         }
-        Ok(tokio::select! {
+        tokio::select! {
             biased;
-            () = self.control.halted() => None,
-            value = event => Some(value),
-        })
+            () = self.control.halted() => Ok(None),
+            value = event => Ok(Some(value)),
+            () = Shift::over(self.shift.as_deref()) => Err(super::travel::leave()),
+        }
     }
 
     /// Like `idle`, but the agent shows as waiting and gives up its slot.
@@ -120,6 +166,7 @@ impl Driver {
         }
         self.journal.set_status(Status::Waiting, Some(reason), awaits);
         self.commit().await?;
+        self.stand_aside();
         self.idle(None, event).await?.transpose()
     }
 
@@ -129,9 +176,10 @@ impl Driver {
 }
 
 impl Runtime {
-    async fn take_lock(self, name: String) -> Result<(File, OwnedMutexGuard<()>)> {
+    async fn take_lock(self, name: String) -> Result<Lock> {
         let turn = self.lock_queues.get_or(name.clone(), Default::default).lock_owned().await;
         let file = self.lock_file("locks", &text::digest(name)[..32])?;
-        Ok((if file.try_lock().is_ok() { file } else { acquire(file, File::lock).await? }, turn))
+        let file = if file.try_lock().is_ok() { file } else { acquire(file, File::lock).await? };
+        Ok(Lock::OnMachine { _file: file, _turn: turn })
     }
 }

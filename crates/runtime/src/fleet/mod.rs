@@ -2,8 +2,6 @@
 
 mod station;
 
-use std::sync::Arc;
-
 use futures_util::future::{BoxFuture, join_all};
 use subcontract_core::{Contract, Error, Result};
 pub use subcontract_config::Fleet;
@@ -22,6 +20,10 @@ pub trait Dispatcher: Send + Sync + 'static {
     fn wake(&self, wakeup: Wakeup) -> BoxFuture<'_, Result<()>>;
 }
 
+pub fn not_built_in() -> Error {
+    Error::usage("this program was built without the fleet").hint("install it with `--features fleet`")
+}
+
 impl Runtime {
     /// Where the configuration sends work.
     #[doc(hidden)]
@@ -31,7 +33,7 @@ impl Runtime {
 
     #[doc(hidden)]
     pub fn add_dispatcher(&self, dispatcher: impl Dispatcher) {
-        self.dispatcher.set(Arc::new(dispatcher)).ok();
+        self.dispatcher.set(Box::new(dispatcher)).ok();
     }
 
     /// Why an agent works on this machine although there is a fleet.
@@ -55,13 +57,20 @@ impl Runtime {
         self.station.get().map(|station| &*station.queue).or_else(|| Some(&configured()?.queue))
     }
 
+    /// Keys stay on a fleet's workers, so only work for this machine needs one here.
+    pub(crate) fn check_key(&self, contract: &Contract) -> Result<()> {
+        if self.queue_for(contract).is_some() {
+            return Ok(());
+        }
+        self.key(contract).map(drop).map_err(|error| match self.tie_to_machine(contract) {
+            Some(tie) => Error { message: format!("{} here, since {tie}", error.message), ..error },
+            None => error,
+        })
+    }
+
     pub(crate) async fn check_fleet(&self) -> Result<()> {
-        let lacking = || {
-            Error::usage("the configuration has a [fleet], and this program was built without that feature")
-                .hint("install it with `--features fleet`")
-        };
         // A worker's wake-ups wait in the store until Temporal is back.
-        if self.station.get().is_some() { Ok(()) } else { self.dispatcher.get().ok_or_else(lacking)?.check().await }
+        if self.station.get().is_some() { Ok(()) } else { self.dispatcher.get().ok_or_else(not_built_in)?.check().await }
     }
 
     /// Passes on the wake-ups that are due. Those that Temporal does not take come due again.

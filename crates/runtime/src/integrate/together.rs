@@ -27,7 +27,7 @@ impl Runtime {
         for id in ids {
             let agent = self.at_rest(caller, id.as_str()).await?;
             match &agent.standing.work {
-                work if work.is_pending() => parts.push((self.contract(&agent.contract).await?, agent)),
+                work if work.is_pending() => parts.push((self.contract_in(caller, &agent).await?, agent)),
                 work if matches!(work.fate, None | Some(Fate::Landed)) => {}
                 _ => return Ok(false),
             }

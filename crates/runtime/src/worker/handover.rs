@@ -3,19 +3,21 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use subcontract_config::Settings;
 use subcontract_core::{Context, Contract, Environment, Id, Result, text};
 use subcontract_store::{Claim, Tx};
+use subcontract_workspace::Remote;
 
 use crate::{Place, Runtime};
 
 /// What a worker must have in common with the command whose agents it drives.
 #[derive(Clone, Default)]
-pub(crate) struct Pool(String);
+struct Pool(String);
 
 impl Pool {
-    pub fn new(environment: &Environment, settings: &Settings, contract: &Contract) -> Self {
+    fn new(environment: &Environment, settings: &Settings, contract: &Contract) -> Self {
         let mut names: BTreeSet<String> = settings.key_variables().into_iter().collect();
         names.extend(contract.model.endpoint.key_env.iter().chain(&contract.workspace.env).cloned());
         names.extend(
@@ -46,14 +48,17 @@ impl Pool {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Handover {
     runtime: Runtime,
     place: Place,
     pool: Pool,
+    /// Set where the agents go to a fleet, whatever the place.
+    pub queue: Option<String>,
     /// The pool's worker, once it is known.
     pooled: Option<Id>,
     to_launch: Vec<Claim>,
-    to_start: Vec<(Id, File)>,
+    to_start: Vec<(Id, Arc<File>)>,
 }
 
 impl Handover {
@@ -62,6 +67,9 @@ impl Handover {
     }
 
     pub fn hand(&mut self, tx: &Tx, agent: Id) -> Result<()> {
+        if let Some(queue) = &self.queue {
+            return tx.place(agent, queue);
+        }
         if self.place == Place::Here {
             self.to_launch.push(tx.hand_to(agent, self.runtime.worker()?.id)?);
             return Ok(());
@@ -79,7 +87,7 @@ impl Handover {
         let salt = tx.salt(&[(); 4].map(|()| Id::random().to_string()).concat())?;
         let pool = text::digest(salt + &self.pool.0);
         if let Some(worker) = tx.worker_of_pool(&pool)?
-            && self.runtime.is_alive(worker)?
+            && self.runtime.is_alive_here(worker)? == Some(true)
         {
             return Ok(worker);
         }
@@ -91,22 +99,23 @@ impl Handover {
     /// It counts as alive from now on: we hold its lock until its process does.
     pub fn new_worker(&mut self) -> Result<Id> {
         let (id, lock) = self.runtime.new_worker_lock()?;
-        self.to_start.push((id, lock));
+        self.to_start.push((id, Arc::new(lock)));
         Ok(id)
     }
 
     /// To be called once the transaction has committed.
     pub fn complete(self) -> Result<()> {
         self.to_launch.into_iter().for_each(|claim| self.runtime.launch(claim));
+        self.runtime.station.get().inspect(|station| station.due.notify_one());
         let environment = &self.runtime.environment;
         self.to_start.into_iter().try_for_each(|(id, lock)| {
-            start(environment, id, lock)
+            start(environment, id, &lock)
                 .or_system(|| format!("cannot start {} as a worker", environment.helper.display()))
         })
     }
 }
 
-fn start(environment: &Environment, id: Id, lock: File) -> std::io::Result<()> {
+fn start(environment: &Environment, id: Id, lock: &File) -> std::io::Result<()> {
     let log = File::options().create(true).append(true).open(environment.state_folder.join("workers.log"))?;
     tokio::process::Command::new(&environment.helper)
         .args(["worker", "--id", id.as_str()])
@@ -116,7 +125,7 @@ fn start(environment: &Environment, id: Id, lock: File) -> std::io::Result<()> {
         .envs(&environment.variables)
         .env("HOME", &environment.home)
         .current_dir("/")
-        .stdin(lock)
+        .stdin(lock.try_clone()?)
         .stdout(Stdio::null())
         .stderr(log)
         .spawn()
@@ -124,11 +133,33 @@ fn start(environment: &Environment, id: Id, lock: File) -> std::io::Result<()> {
 }
 
 impl Runtime {
-    pub(crate) fn handover(&self, place: Place, pool: Pool) -> Handover {
+    /// For work that a caller starts or resumes. `project` is the name that the store has for it.
+    pub(crate) async fn handover_for(
+        &self,
+        place: Place,
+        settings: &Settings,
+        contract: &Contract,
+        project: &str,
+    ) -> Result<Handover> {
+        let queue = self.queue_for(contract).filter(|_| Remote::names(project)).map(str::to_owned);
+        if queue.is_some() {
+            self.check_fleet().await?;
+        }
+        Ok(Handover { queue, pool: Pool::new(&self.environment, settings, contract), ..self.handover(place) })
+    }
+
+    /// Children work where their parent does: in its process, or in its fleet.
+    pub(crate) fn handover_of_children(&self) -> Handover {
+        Handover { queue: self.station.get().map(|station| station.queue.clone()), ..self.handover(Place::Here) }
+    }
+
+    /// To this machine, for work that needs no key.
+    pub(crate) fn handover(&self, place: Place) -> Handover {
         Handover {
             runtime: self.clone(),
             place,
-            pool,
+            pool: Pool::default(),
+            queue: None,
             pooled: None,
             to_launch: Vec::new(),
             to_start: Vec::new(),
@@ -139,12 +170,18 @@ impl Runtime {
     pub(crate) async fn dispatch<T: Send + 'static>(
         &self,
         mut handover: Handover,
-        work: impl FnOnce(&Tx, &mut Handover) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Tx, &mut Handover) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        let store = self.store.clone();
+        let runtime = self.clone();
         let task = tokio::spawn(async move {
-            let (value, handover) = store.write(move |tx| Ok((work(tx, &mut handover)?, handover))).await?;
-            handover.complete().map(|()| value)
+            let (value, handover) = runtime.store.write(move |tx| Ok((work(tx, &mut handover)?, handover))).await?;
+            let must_relay = handover.queue.is_some() && runtime.station.get().is_none();
+            handover.complete()?;
+            if must_relay {
+                // The wake-up is stored, and the workers relay it if we cannot.
+                runtime.relay().await.ok();
+            }
+            Ok(value)
         });
         task.await.or_system(|| "an internal task failed")?
     }

@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use subcontract_core::{Context, Error, ErrorKind, Id, Result};
-use subcontract_store::{Claim, Store, Topic};
+use subcontract_store::{Claim, Topic};
 use tokio::sync::{Semaphore, watch};
 
-pub(crate) use handover::{Handover, Pool};
+pub(crate) use handover::Handover;
 pub(crate) use liveness::Deaths;
-pub(crate) use revive::Revival;
+pub(crate) use revive::{Revival, outlives};
 
 use crate::runtime::locked;
 use crate::{Runtime, driver};
@@ -38,7 +38,8 @@ pub(crate) struct Worker {
 
 impl Worker {
     /// It names its own process in the file: whoever started it may die before it could.
-    fn new(id: Id, mut lock: File) -> Result<Self> {
+    fn new(runtime: &Runtime, id: Id, mut lock: File) -> Result<Self> {
+        runtime.store.announce(id)?;
         write!(lock, "{}", std::process::id()).or_system(|| "cannot write a worker's lock file")?;
         Ok(Self {
             id,
@@ -72,7 +73,7 @@ impl Runtime {
     pub(crate) fn worker(&self) -> Result<&Worker> {
         let become_worker = || {
             let (id, lock) = self.new_worker_lock()?;
-            Worker::new(id, lock)
+            Worker::new(self, id, lock)
         };
         self.worker.get_or_init(become_worker).as_ref().map_err(Clone::clone)
     }
@@ -98,7 +99,7 @@ impl Runtime {
     async fn supervise(self, claim: Claim) {
         let Ok(worker) = self.worker() else { return };
         tokio::select! {
-            result = driver::drive(&self, claim) => match result {
+            result = driver::drive(&self, claim, None) => match result {
                 Err(error) if error.kind != ErrorKind::Fenced => worker.break_down(error),
                 _ => {}
             },
@@ -124,7 +125,7 @@ impl Runtime {
 
     /// The life of a detached worker. `lock` is the locked file that its starter handed it.
     pub async fn work(&self, id: Id, lock: File) -> Result<()> {
-        let worker = self.worker.get_or_init(|| Worker::new(id, lock)).as_ref().map_err(Clone::clone)?;
+        let worker = self.worker.get_or_init(|| Worker::new(self, id, lock)).as_ref().map_err(Clone::clone)?;
         let mut queue = self.store.listen(Topic::Queue, id)?;
         loop {
             self.store
@@ -152,7 +153,7 @@ impl Runtime {
     pub fn retire(&self) {
         if let Some(Ok(worker)) = self.worker.get() {
             std::fs::remove_file(self.worker_file(worker.id)).ok();
-            Store::shorten_log(&self.environment.state_folder).ok();
+            self.store.shorten_log().ok();
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Taking up agents that nobody drives.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use subcontract_config::Settings;
 use subcontract_core::{Entry, Id, Kind, Limits, Outcome, Reason, Result, Standing, Status, Turn};
-use subcontract_store::{Agent, Remains, Tx};
+use subcontract_store::{Agent, Remains, Tx, fleet};
 
-use super::{Handover, Pool};
+use super::Handover;
 use crate::lineage::fold;
 use crate::{Place, Runtime};
 
@@ -28,31 +28,29 @@ pub(crate) enum Revival {
 }
 
 impl Runtime {
-    pub(crate) async fn revive(&self, top: Id, revival: Revival, mut place: Place) -> Result<()> {
+    pub(crate) async fn revive(&self, top: Id, revival: Revival, place: Place) -> Result<()> {
         let (runtime, wanted) = (self.clone(), revival.clone());
         let due = self.store.read(move |tx| runtime.due(tx, top, &wanted)).await?;
         let Some(first) = due.first() else { return Ok(()) };
-        let (mut pool, mut is_embedded) = (Pool::default(), false);
+        let (mut handover, mut is_embedded) = (self.handover(place), false);
         if !matches!(revival, Revival::Halt) {
             let will_work =
                 |agent: &&Agent| agent.halt.as_ref().is_none_or(|halt| halt.status == Status::Paused);
-            for digest in BTreeSet::from_iter(due.iter().filter(will_work).map(|agent| &agent.contract)) {
-                let contract = self.contract(digest).await?;
+            let by_contract = due.iter().filter(will_work).map(|agent| (&agent.contract, agent));
+            for agent in BTreeMap::from_iter(by_contract).into_values() {
+                let contract = self.contract(agent).await?;
                 is_embedded |= self.toolbox.place_for(&contract, Place::Detached)? == Place::Here;
-                self.key(&contract)?;
+                self.check_key(&contract)?;
             }
-        }
-        if is_embedded {
-            place = Place::Here;
-        }
-        if place == Place::Detached || !matches!(revival, Revival::Halt) {
             // Met only by the driver, a mistake in the configuration would fail the agent.
-            let contract = self.contract(&first.contract).await?;
+            let contract = self.contract(first).await?;
             let settings = Settings::load(&self.environment, &contract.project)?;
-            pool = Pool::new(&self.environment, &settings, &contract);
+            let place = if is_embedded { Place::Here } else { place };
+            handover = self.handover_for(place, &settings, &contract, &first.project).await?;
+            handover.queue.take_if(|_| is_embedded);
         }
         let runtime = self.clone();
-        self.dispatch(self.handover(place, pool), move |tx, handover| {
+        self.dispatch(handover, move |tx, handover| {
             runtime.take_up(tx, handover, top, revival, is_embedded)
         })
         .await
@@ -79,7 +77,7 @@ impl Runtime {
             };
             due.retain(|agent| if agent.id == top { can_go_on(agent) } else { is_paused_from_above(agent) });
             let root = tx.agent(ancestry[ancestry.len() - 1])?;
-            let is_root_driven = self.has_live_worker(&root)?;
+            let is_root_driven = self.has_live_worker(tx, &root)?;
             if is_root_driven && root.halt.is_some() {
                 due.clear();
             }
@@ -87,10 +85,15 @@ impl Runtime {
         }
         let mut lives = HashMap::new();
         for worker in BTreeSet::from_iter(due.iter().filter_map(|agent| agent.worker)) {
-            lives.insert(Some(worker), self.is_alive(worker)?);
+            lives.insert(Some(worker), self.is_alive(tx, worker)?);
         }
-        due.retain(|agent| lives.get(&agent.worker) != Some(&true) && agent.remains == Remains::Whole);
-        Ok(due)
+        let mut undriven = Vec::new();
+        for agent in due.into_iter().filter(|agent| agent.remains == Remains::Whole) {
+            // Stopping takes no key and no slot, and must not wait for a fleet that has none free.
+            let can_be_taken = matches!(revival, Revival::Halt) && tx.is_unclaimed(&agent)?;
+            undriven.extend((can_be_taken || lives.get(&agent.worker) != Some(&true)).then_some(agent));
+        }
+        Ok(undriven)
     }
 
     /// With `is_embedded`, no suspect is sent to a worker of its own, which would lack the custom tools.
@@ -103,7 +106,8 @@ impl Runtime {
         is_embedded: bool,
     ) -> Result<()> {
         let due = self.due(tx, top, &revival)?;
-        for worker in BTreeSet::from_iter(due.iter().filter_map(|agent| agent.worker)) {
+        let workers = due.iter().filter_map(|agent| agent.worker).filter(|worker| *worker != fleet());
+        for worker in BTreeSet::from_iter(workers) {
             tx.count_death(worker, SUSPECT)?;
         }
         let (mut suspects, mut apart) = (0, Vec::new());
@@ -122,19 +126,15 @@ impl Runtime {
                     crate::council::seat_agent(tx, agent, &tx.contract(&agent.contract)?)?;
                 }
             }
-            match crashes {
-                GUILTY if !is_ordered_to_end(agent) => tx.halt(agent.id, true, &crashed())?,
-                more if more > GUILTY => {
-                    give_up(tx, agent)?;
-                    continue;
-                }
-                _ => {}
+            if !outlives(tx, agent, crashes)? {
+                continue;
             }
             let has_own_process = || -> Result<bool> {
                 let is_here = agent.id == top && handover.place() == Place::Here;
                 Ok(is_here && tx.claims_of(self.worker()?.id)?.is_empty())
             };
-            if crashes < SUSPECT || is_embedded || matches!(revival, Revival::Halt) || has_own_process()? {
+            let stays = is_embedded || handover.queue.is_some() || matches!(revival, Revival::Halt);
+            if crashes < SUSPECT || stays || has_own_process()? {
                 handover.hand(tx, agent.id)?;
                 continue;
             }
@@ -148,12 +148,22 @@ impl Runtime {
     }
 }
 
+/// Ends an agent that has crashed too often. Returns whether it is to be driven, if only to stop.
+pub(crate) fn outlives(tx: &Tx, agent: &Agent, crashes: u32) -> Result<bool> {
+    match crashes {
+        GUILTY if !is_ordered_to_end(agent) => tx.halt(agent.id, true, &crashed())?,
+        more if more > GUILTY => give_up(tx, agent)?,
+        _ => {}
+    }
+    Ok(crashes <= GUILTY)
+}
+
 fn is_ordered_to_end(agent: &Agent) -> bool {
     agent.halt.as_ref().is_some_and(|halt| halt.status.has_ended())
 }
 
 fn crashed() -> Outcome {
-    Outcome::failed(Reason::Crash, "its worker died again and again, also when it ran alone")
+    Outcome::failed(Reason::Crash, "its worker died again and again")
 }
 
 fn resume(tx: &Tx, agent: &Agent, limits: Limits, first: &[Entry]) -> Result<()> {

@@ -1,13 +1,12 @@
 //! What outlives a crash: the folders, the store and the model.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use subcontract_runtime::{Caller, Environment, Result, Runtime};
 use subcontract_store::{Store, Tx};
-use subcontract_testkit::{Api, Price, Server, eventually};
+use subcontract_testkit::{Api, Price, STORE_VARIABLE, Server, eventually, shared_store};
 use tempfile::TempDir;
 
 use crate::model::Script;
@@ -18,6 +17,7 @@ pub struct World {
     pub caller: Caller,
     /// A connection of the simulation's own.
     store: Store,
+    environment: Environment,
     folder: TempDir,
 }
 
@@ -27,7 +27,16 @@ impl World {
         let folder = TempDir::with_prefix_in(prefix, "/dev/shm").or_else(|_| TempDir::with_prefix(prefix));
         let folder = folder.unwrap();
         let [state, project] = ["state", "project"].map(|name| folder.path().join(name));
-        let (store, script) = (Store::open(&state).unwrap(), Arc::new(Script::new(seed)));
+        let (url, script) = (shared_store(), Arc::new(Script::new(seed)));
+        let shared = url.iter().map(|url| (STORE_VARIABLE.into(), url.clone()));
+        let environment = Environment {
+            variables: shared.chain([("KEY".into(), "dummy".into())]).collect(),
+            home: folder.path().join("home"),
+            config_folder: state.clone(),
+            state_folder: state.clone(),
+            helper: folder.path().join("no process is ever started"),
+        };
+        let store = url.map_or_else(|| Store::open(&state), |url| Store::connect(&url, &environment)).unwrap();
         let answering = Arc::clone(&script);
         let server = Server::start(move |request| answering.answer(request)).unwrap();
         let api = [Api::Anthropic, Api::Responses, Api::Chat][seed as usize % 3].name();
@@ -42,7 +51,7 @@ impl World {
         );
         fs::write(state.join("config.toml"), config).unwrap();
         fs::create_dir(&project).unwrap();
-        Self { script, server, caller: Caller::new(&project, None).unwrap(), store, folder }
+        Self { script, server, caller: Caller::new(&project, None).unwrap(), store, environment, folder }
     }
 
     fn state(&self) -> PathBuf {
@@ -51,15 +60,8 @@ impl World {
 
     /// Runs `work` as one process would. All that is unfinished when it returns is cut off.
     pub fn in_process(&self, work: impl AsyncFnOnce(&Runtime)) {
-        let environment = Environment {
-            variables: BTreeMap::from([("KEY".into(), "dummy".into())]),
-            home: self.folder.path().join("home"),
-            config_folder: self.state(),
-            state_folder: self.state(),
-            helper: self.folder.path().join("no process is ever started"),
-        };
         let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        tokio.block_on(async { work(&Runtime::open(environment).unwrap()).await });
+        tokio.block_on(async { work(&Runtime::open(self.environment.clone()).unwrap()).await });
         drop(tokio);
         for lock in fs::read_dir(self.state().join("workers")).into_iter().flatten() {
             let lock = File::open(lock.unwrap().path()).unwrap();
@@ -67,7 +69,7 @@ impl World {
         }
     }
 
-    pub async fn read<T: Send + 'static>(&self, look: impl FnOnce(&Tx) -> Result<T> + Send + 'static) -> T {
+    pub async fn read<T: Send + 'static>(&self, look: impl FnOnce(&Tx) -> Result<T> + Clone + Send + 'static) -> T {
         self.store.read(look).await.unwrap()
     }
 

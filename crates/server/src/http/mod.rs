@@ -4,6 +4,7 @@ mod api;
 mod fields;
 mod guard;
 mod input;
+mod monitoring;
 mod output;
 mod routes;
 mod site;
@@ -55,13 +56,14 @@ impl Server {
         let (api, description) = routes::all().finish();
         let private = api
             .route("/openapi.json", get(async move || axum::Json(description)))
+            .route("/metrics", get(monitoring::metrics))
             .nest_service("/mcp", crate::mcp::service(self.mcp.clone()))
             .fallback(no_such_path)
             .method_not_allowed_fallback(no_such_method)
             .layer(axum::extract::DefaultBodyLimit::disable())
             .layer(from_fn_with_state(Arc::clone(&self.site), guard::admit_holder));
         crate::web::router()
-            .route("/health", get(routes::health))
+            .route("/health", get(monitoring::health))
             .merge(private)
             .layer(from_fn_with_state(Arc::clone(&self.site), guard::admit_site))
             .with_state(Arc::clone(&self.site))

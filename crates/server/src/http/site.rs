@@ -87,7 +87,7 @@ fn as_session(served: &Bounded, folder: &Path, session: Option<&str>) -> Result<
     if session.is_none() && folder == served.caller.folder() {
         return Ok(served.clone());
     }
-    let caller = Caller::new(folder, session.or(fixed.as_deref()))?.confined();
+    let caller = served.caller.beside(folder, session.or(fixed.as_deref()))?.confined();
     // A repository inside a served one is a project of its own.
     if caller.project() != served.caller.project() {
         return Err(not_served(folder));

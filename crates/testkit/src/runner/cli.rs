@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -12,6 +13,7 @@ use super::invocation::Account;
 use super::{Folder, Invocation, Output, Running, Worker, workers};
 use crate::{Api, Price, Server, eventually};
 
+pub const STORE_VARIABLE: &str = "SUBCONTRACT_STORE_URL";
 const NOBODY: u32 = 65_534;
 const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n\
                           [maintenance]\nauto = false\n";
@@ -42,13 +44,14 @@ impl Cli {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         let cleanup = TempDir::with_prefix("subcontract-test-").expect("no scratch folder could be made");
         let path = cleanup.path().canonicalize().expect("the scratch folder has no canonical path");
-        let variables = BTreeMap::from([
+        let mut variables = BTreeMap::from([
             ("HOME".to_owned(), path.join("home").into()),
             ("SUBCONTRACT_HOME".to_owned(), path.join("state").into()),
             ("TMPDIR".to_owned(), path.join("tmp").into()),
             ("PATH".to_owned(), search_path()),
             ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
         ]);
+        variables.extend(shared_store().map(|url| (STORE_VARIABLE.to_owned(), url.into())));
         let scratch = Folder { path, account: Account { variables, user: None } };
         let [project, home, state, _] = ["project", "home", "state", "tmp"].map(|name| scratch.folder(name));
         home.write(".gitconfig", GIT_CONFIG);
@@ -109,6 +112,11 @@ impl Cli {
         self.change_account(|account| {
             drop(account.variables.insert(name.to_owned(), value.as_ref().to_owned()))
         })
+    }
+
+    /// For a test that is about SQLite's files, or names a store of its own.
+    pub fn local_store(self) -> Self {
+        self.change_account(|account| drop(account.variables.remove(STORE_VARIABLE)))
     }
 
     /// Where the tests run as root, hands all that is in the scratch folder, and every command, to `nobody`.
@@ -193,6 +201,12 @@ impl Drop for Cli {
             std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(&self.scratch.path).output().ok();
         }
     }
+}
+
+/// A new store on the PostgreSQL server that `SUBCONTRACT_TEST_STORE` names, if it is set.
+pub fn shared_store() -> Option<String> {
+    let server = env::var("SUBCONTRACT_TEST_STORE").ok()?;
+    Some(format!("{server}?schema=test_{:x}", RandomState::new().hash_one(())))
 }
 
 /// Git's folder and the system's, so that nothing else of the user's can be found.

@@ -7,7 +7,7 @@ mod output;
 mod running;
 mod workers;
 
-pub use cli::Cli;
+pub use cli::{Cli, STORE_VARIABLE, shared_store};
 pub use folder::Folder;
 pub use invocation::Invocation;
 pub use output::Output;

@@ -9,7 +9,6 @@ mod steering;
 mod streams;
 
 use axum::Json;
-use serde_json::{Value, json};
 use subcontract_core::Id;
 use subcontract_runtime::{Bounded, Summary};
 
@@ -63,10 +62,6 @@ pub fn all() -> Api {
         .add(Get, "/v1/usage", project::usage, "What the project has spent, by day, model and role")
         .add(Post, "/v1/gc", project::gc, "Free what nothing in the project needs; pending changes are kept")
         .add(Get, "/v1/doctor", project::doctor, "The version, the capabilities and the state of the machine")
-}
-
-pub async fn health() -> Json<Value> {
-    Json(json!({"status": "ok"}))
 }
 
 async fn summary(bounded: &Bounded, id: Id) -> Reply<Summary> {
