@@ -12,6 +12,7 @@ mod mcp_server;
 mod project;
 mod real_hosts;
 mod shorthand;
+mod soak;
 mod teams;
 mod workflows;
 mod workspaces;

@@ -205,7 +205,7 @@ impl Runtime {
 
     pub(crate) async fn check(&self, landing: &Landing<'_>, files: Option<Snapshot>) -> Result<Result<()>> {
         let Landing { agent, contract, check: Some(check), .. } = landing else { return Ok(Ok(())) };
-        if !contract.authority.no_sandbox && self.workspaces.tier().await == Tier::None {
+        if !contract.authority.no_sandbox && self.workspaces.tier().await? == Tier::None {
             return Ok(Err(Error::usage(
                 "the check would run the agent's code, and this machine has no sandbox",
             )

@@ -8,8 +8,9 @@ use crate::holder::platform::TIERS;
 use crate::policy::make_folder;
 use crate::{Command, Error, Overlay, Policy, Result, Shell, Tier};
 
-/// Uses only what is built into the shell. The outcomes are checked from outside.
-const TRIAL: &str = r#"echo > written; echo > layer/written; echo > "$1/written"
+/// Uses only what is built into the shell. The outcomes are checked from outside. The files stay empty,
+/// since a shell names a full disk when it cannot make a file, but not when it cannot fill one.
+const TRIAL: &str = r#"true > written; true > layer/written; true > "$1/written"
 read -r secret < "$1/hidden/key"; echo "$secret""#;
 
 #[derive(Clone, Debug)]

@@ -47,7 +47,7 @@ async fn measure() -> Times {
     let (fixture, mut times) = (Fixture::new(""), Times::default());
     write_files(&fixture.project, 0..FILES);
     fixture.user("git add -A; git commit -qm files; git gc -q; sync");
-    fixture.workspaces.tier().await;
+    fixture.workspaces.tier().await.unwrap();
     times.of("snapshot, the project's first", fixture.snapshot()).await;
     let mut holders = Vec::new();
     for round in 0..3 {

@@ -71,8 +71,8 @@ impl Workspace {
         self.spec.contract.authority.in_place && !self.spec.contract.authority.read_only
     }
 
-    async fn tier(&self) -> Tier {
-        if self.spec.contract.authority.no_sandbox { Tier::None } else { self.workspaces.tier().await }
+    async fn tier(&self) -> Result<Tier> {
+        if self.spec.contract.authority.no_sandbox { Ok(Tier::None) } else { self.workspaces.tier().await }
     }
 
     /// The work holds the state, so a dropped future cannot let another call in before it ends.
@@ -198,7 +198,7 @@ impl Workspace {
         let real = policy::temp_folder(&self.workspaces.environment, self.spec.root);
         disk::make_folder(&real)?;
         // Finding the tier takes a process, which only an agent with a shell has a use for.
-        let is_tmp = !self.spec.contract.tools.contains(&Tool::Bash) || self.tier().await == Tier::Mounts;
+        let is_tmp = !self.spec.contract.tools.contains(&Tool::Bash) || self.tier().await? == Tier::Mounts;
         let names = is_tmp.then(|| PathBuf::from("/tmp")).into_iter().chain([real.clone()]);
         Root::open(names.collect(), real)
     }
@@ -252,7 +252,7 @@ impl Workspace {
 
     async fn start_shell(&self, state: Guard, change: impl FnOnce(&mut Policy)) -> Result<Guard> {
         self.workspaces.tier_cap()?;
-        let (tier, environment) = (self.tier().await, self.workspaces.environment.clone());
+        let (tier, environment) = (self.tier().await?, self.workspaces.environment.clone());
         // A folder that is not in git may be any size, so it is copied only if nothing else can guard it.
         let is_guarded = || self.spec.contract.authority.read_only && tier != Tier::None;
         let (mut state, mut policy) = if self.writes_in_place()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use subcontract_core::{Context, Environment, Id, Result, Scope, Snapshot};
+use subcontract_core::{Context, Environment, Error, ErrorKind, Id, Result, Scope, Snapshot};
 use subcontract_sandbox::{Probe, Tier};
 use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 
@@ -26,7 +26,7 @@ pub struct Workspaces {
     pub(crate) shared_copies: SharedCopies,
     projects: Mutex<HashMap<PathBuf, Arc<Known>>>,
     permits: Arc<Semaphore>,
-    probe: OnceCell<Probe>,
+    tier: OnceCell<Tier>,
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Workspaces {
             shared_copies: SharedCopies::default(),
             projects: Mutex::default(),
             permits: Arc::new(Semaphore::new(AT_ONCE)),
-            probe: OnceCell::new(),
+            tier: OnceCell::new(),
         })
     }
 
@@ -63,19 +63,21 @@ impl Workspaces {
     }
 
     /// The best tier that works here, and why each better one is not used.
-    pub async fn probe(&self) -> &Probe {
-        self.probe
-            .get_or_init(|| async {
-                // A cap that cannot be read weakens nothing; `shell` reports it.
-                let cap = self.tier_cap().unwrap_or(Tier::Mounts);
-                let scratch = repository::home(&self.environment).join("probe");
-                subcontract_sandbox::probe(&self.environment.helper, &scratch, cap).await
-            })
-            .await
+    pub async fn probe(&self) -> Probe {
+        // A cap that cannot be read weakens nothing; `shell` reports it.
+        let cap = self.tier_cap().unwrap_or(Tier::Mounts);
+        let scratch = repository::home(&self.environment).join("probe");
+        subcontract_sandbox::probe(&self.environment.helper, &scratch, cap).await
     }
 
-    pub async fn tier(&self) -> Tier {
-        self.probe().await.tier
+    /// Probes once. Fails on a full disk, where a trial says nothing of its tier.
+    pub async fn tier(&self) -> Result<Tier> {
+        let find = async || {
+            let Probe { tier, passed_over } = self.probe().await;
+            let mut errors = passed_over.into_iter().map(|(_, why)| Error::system(why).noting_full_disk());
+            errors.find(|error| error.kind == ErrorKind::Store).map_or(Ok(tier), Err)
+        };
+        self.tier.get_or_try_init(find).await.copied()
     }
 
     /// The best tier that `SUBCONTRACT_SANDBOX` allows. Fails if that names none.

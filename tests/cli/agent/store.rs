@@ -78,6 +78,18 @@ fn a_snapshot_that_does_not_fit_interrupts_its_agent_and_does_not_fail_it() {
 }
 
 #[test]
+fn a_full_disk_does_not_pass_for_a_machine_without_a_sandbox() {
+    let model =
+        ScriptedModel::steps([Answer::call("bash", json!({"command": "true"})), Answer::text("Done.")]);
+    let cli = cli(&model);
+    let script =
+        r#"cat /dev/zero > ../state/workspaces/probe/filler 2> /dev/null; "$0" run Go; echo "exit $?""#;
+    let Some(output) = with_small_disk(&cli, "state/workspaces/probe", script) else { return };
+    output.stdout_has("exit 1").stderr_has("free some space");
+    assert_eq!((model.request_count(), &newest(&cli)["status"]), (1, &"interrupted".into()));
+}
+
+#[test]
 fn a_full_disk_is_named_and_the_work_goes_on_once_there_is_room() {
     let model = wordy();
     let cli = cli(&model).api(Api::Chat);

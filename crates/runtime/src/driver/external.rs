@@ -164,7 +164,7 @@ impl Driver {
     async fn connect(&mut self) -> Result<Option<Outcome>> {
         let contract = Arc::clone(&self.contract);
         let executor = contract.executor.as_ref().expect("only such an agent takes these turns");
-        if self.lacks_sandbox().await {
+        if self.lacks_sandbox().await? {
             let origin = format!("the executor of assignment {}", self.journal.state.assignments);
             match self
                 .approval(&origin, "unsandboxed", format!("Run {} {UNSANDBOXED}", executor.name))

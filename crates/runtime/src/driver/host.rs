@@ -331,7 +331,7 @@ impl Host for RunHost {
         if !authority.tools.contains(&Tool::Bash) {
             return Err(Error::usage("`exec` needs the tool `bash`, which this run denies"));
         }
-        if !authority.no_sandbox && runtime.workspaces.tier().await == Tier::None {
+        if !authority.no_sandbox && runtime.workspaces.tier().await? == Tier::None {
             return Err(Error::usage("`exec` needs a sandbox, which this machine lacks")
                 .hint("see `subcontract doctor`, or give --no-sandbox"));
         }

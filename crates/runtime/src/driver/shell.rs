@@ -25,7 +25,7 @@ impl Driver {
             )));
         }
         let mut command: Bash = arguments!(call);
-        let needs = if self.lacks_sandbox().await {
+        let needs = if self.lacks_sandbox().await? {
             Some(("unsandboxed", UNSANDBOXED))
         } else {
             (command.network && !self.contract.authority.network)
@@ -131,8 +131,8 @@ impl Driver {
         }
     }
 
-    pub(super) async fn lacks_sandbox(&self) -> bool {
-        !self.contract.authority.no_sandbox && self.runtime.workspaces.tier().await == Tier::None
+    pub(super) async fn lacks_sandbox(&self) -> Result<bool> {
+        Ok(!self.contract.authority.no_sandbox && self.runtime.workspaces.tier().await? == Tier::None)
     }
 
     /// Where commands run in a phase that may not write.
@@ -151,7 +151,7 @@ impl Driver {
 
     /// `None` if a halt cut it short.
     pub(super) async fn run_check(&mut self, check: &str) -> Result<Option<Ran>> {
-        if self.lacks_sandbox().await {
+        if self.lacks_sandbox().await? {
             let origin = format!("the check after step {}", self.journal.state.steps);
             match self
                 .approval(&origin, "unsandboxed", format!("Run the check {UNSANDBOXED}: {check}"))

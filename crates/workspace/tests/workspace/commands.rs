@@ -103,7 +103,7 @@ async fn cargo_runs_the_agents_code_also_after_the_user_builds() {
 #[tokio::test]
 async fn a_package_cache_is_copy_on_write_where_there_are_mounts() {
     let fixture = Fixture::new("mkdir ~/.npm; echo user > ~/.npm/cached");
-    if fixture.workspaces.tier().await != Tier::Mounts {
+    if fixture.workspaces.tier().await.unwrap() != Tier::Mounts {
         return eprintln!("skipped: this machine has no mounts");
     }
     assert_eq!(
@@ -134,7 +134,7 @@ async fn the_tier_is_capped_and_doctor_is_told_why() {
     let agent = fixture.agent_with(|contract| contract.authority.no_sandbox = true).await;
     assert_eq!(agent.workspace.shell().await.unwrap().tier(), Tier::None);
     fixture.set_variable("SUBCONTRACT_SANDBOX", " None ");
-    assert_eq!(fixture.workspaces.tier().await, Tier::None);
+    assert_eq!(fixture.workspaces.tier().await.unwrap(), Tier::None);
     assert!(!fixture.workspaces.probe().await.passed_over.is_empty());
     fixture.set_variable("SUBCONTRACT_SANDBOX", "off");
     assert_eq!(fixture.agent().await.workspace.shell().await.err().unwrap().kind, ErrorKind::Usage);
@@ -143,7 +143,7 @@ async fn the_tier_is_capped_and_doctor_is_told_why() {
 #[tokio::test]
 async fn a_sandboxed_command_reaches_neither_the_checkout_nor_secrets_nor_our_state() {
     for fixture in Fixture::in_each_tier("echo SECRET > tls.key").await {
-        if fixture.workspaces.tier().await == Tier::None {
+        if fixture.workspaces.tier().await.unwrap() == Tier::None {
             continue;
         }
         fixture.user(
@@ -195,7 +195,7 @@ async fn commands_in_place_change_the_checkout() {
             (fixture.changes(&agent.base, &files).await, &files.head),
             (vec!["b".into()], &agent.base.head)
         );
-        if fixture.workspaces.tier().await == Tier::Mounts {
+        if fixture.workspaces.tier().await.unwrap() == Tier::Mounts {
             assert_eq!(
                 agent.run("cat .env; git config core.pager x 2> /dev/null || echo denied").await,
                 "denied"

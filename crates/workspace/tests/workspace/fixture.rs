@@ -84,7 +84,7 @@ impl Fixture {
         for tier in [Tier::Mounts, Tier::Landlock, Tier::Seatbelt, Tier::None] {
             let mut fixture = Self::new(script);
             fixture.set_variable("SUBCONTRACT_SANDBOX", &tier.to_string());
-            if fixture.workspaces.tier().await == tier {
+            if fixture.workspaces.tier().await.unwrap() == tier {
                 fixtures.push(fixture);
             } else {
                 eprintln!("skipped in the {tier} tier, which this machine lacks");
