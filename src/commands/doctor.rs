@@ -22,6 +22,7 @@ fn describe(found: &Diagnosis) -> String {
         format!("version    {}", found.version),
         format!("config     {}", found.config_file.display()),
         format!("state      {}", found.state_folder.display()),
+        format!("store      {}", or_none(&found.store)),
         format!("project    {}", found.project.display()),
         format!("git        {}", or_none(&found.git)),
         format!("model      {}", or_none(&found.model)),

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use subcontract_core::{Context, Environment, Error, Result};
 use subcontract_runtime::fleet::{Dispatcher, Fleet, Wakeup};
 use temporalio_client::errors::WorkflowStartError;
@@ -74,7 +74,7 @@ impl Dispatcher for Temporal {
     fn wake(&self, Wakeup { agent, ticket, queue }: Wakeup) -> BoxFuture<'_, Result<()>> {
         let options = WorkflowStartOptions::new(queue, format!("subcontract-{agent}-{ticket}")).build();
         let order = Order { agent, ticket, heartbeat: self.fleet.heartbeat };
-        let start = async {
+        let start = async move {
             let client = self.client().await?;
             let start = client.start_workflow(Wake::run, order, options).map(|started| match started {
                 Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(()),

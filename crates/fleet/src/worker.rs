@@ -21,7 +21,7 @@ use crate::workflow::{Order, Wake};
 const BEATS: u32 = 4;
 const WORKFLOW_SLOTS: usize = 16;
 
-pub(crate) struct Shifts {
+pub struct Shifts {
     runtime: Runtime,
     /// Each shift holds a receiver until it is over.
     draining: watch::Sender<bool>,

@@ -36,7 +36,7 @@ const OUR_VARIABLES: [&str; 20] = [
 ];
 
 /// They may hold a password. A server that lacked them would use another store than the user's commands.
-const STORE_VARIABLES: [&str; 2] = ["SUBCONTRACT_STORE_URL", "PGPASSWORD"];
+const STORE_VARIABLES: [&str; 3] = ["SUBCONTRACT_STORE_URL", "PGPASSWORD", "TEMPORAL_API_KEY"];
 
 /// How a host is to start the server.
 pub struct Registration {

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use subcontract_core::{Error, ErrorKind, Id, Result, text};
-use subcontract_runtime::{Bounded, Caller};
+use subcontract_runtime::Bounded;
 
 use super::Token;
 use super::output::Failure;
