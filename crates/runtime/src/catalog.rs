@@ -4,7 +4,7 @@ use std::sync::Arc;
 use subcontract_config::{Roles, Settings};
 use subcontract_core::{Contract, Environment, Result};
 use subcontract_store::Identity;
-use subcontract_workspace::View;
+use subcontract_workspace::{Remote, View};
 
 use crate::runtime::blocking;
 use crate::toolbox::Toolbox;
@@ -59,9 +59,11 @@ impl Runtime {
         role_folders: Vec<PathBuf>,
     ) -> Result<Arc<Catalog>> {
         let (environment, toolbox) = (Arc::clone(&self.environment), Arc::clone(&self.toolbox));
+        let is_for_fleet = self.fleet().is_some() && self.station.get().is_none() && Remote::names(&caller.project);
         let load = move || {
             let (project, folder) = places(&caller, files.as_deref());
-            let settings = Settings::load(&environment, &project)?;
+            let mut settings = Settings::load(&environment, &project)?;
+            settings.keys_are_elsewhere = is_for_fleet;
             let roles = Roles::load(&environment, &project, &folder, &role_folders);
             let instructions = subcontract_config::instructions(&project, &folder)?;
             Ok(Arc::new(Catalog { environment, caller, settings, roles, instructions, toolbox, files }))

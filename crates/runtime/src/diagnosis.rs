@@ -69,12 +69,15 @@ pub async fn diagnose(environment: Environment, caller: &Caller) -> Diagnosis {
     }
     let (environment, mut problems) = (Arc::new(environment), Vec::new());
     let workspaces = Workspaces::new(Arc::clone(&environment));
-    let store = Sharing::load(&environment).and_then(|sharing| open_store(&environment, &sharing));
+    let sharing = Sharing::load(&environment);
+    let has_fleet = sharing.as_ref().is_ok_and(|sharing| sharing.fleet.is_some());
+    let store = sharing.and_then(|sharing| open_store(&environment, &sharing));
     let store = noted(&mut problems, store).map(|store| store.name());
     noted(&mut problems, workspaces.tier_cap());
     let git = noted(&mut problems, workspaces.git_version().await);
     let (mut model, mut keys) = (None, Vec::new());
-    if let Some(settings) = noted(&mut problems, Settings::load(&environment, caller.project())) {
+    if let Some(mut settings) = noted(&mut problems, Settings::load(&environment, caller.project())) {
+        settings.keys_are_elsewhere = has_fleet;
         let wish = ModelWish { named: None, effort: None, role: None, parent: None, lenient: false };
         let chosen = match &settings.default_executor {
             Some(name) => executor_model(&environment, &settings, name),

@@ -312,6 +312,7 @@ impl Runtime {
     }
 
     async fn with_files_published(&self, further: Further) -> Result<Further> {
+        self.check_files_are_here(further.claim.agent, &further.contract, &further.state.work).await?;
         let owner = (further.claim.agent, further.claim.epoch + 1);
         self.publish(&further.contract, owner, &further.entries, &Work::default()).await.map(|()| further)
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use subcontract_core::{Contract, Entry, Id, Result, Work};
+use subcontract_core::{Contract, Entry, Error, Id, Result, Work};
 use subcontract_store::Identity;
 use subcontract_workspace::{Remote, View};
 
@@ -102,6 +102,17 @@ impl Runtime {
         }
         let base = self.store.read(move |tx| tx.agent(root)).await?.standing.work.base;
         self.workspace_of(Id::random(), root, &crate::driver::read_only(contract), base).reading().await.map(Some)
+    }
+
+    /// With a shared store, any machine can ask for an agent whose files do not travel.
+    pub(crate) async fn check_files_are_here(&self, agent: Id, contract: &Contract, work: &Work) -> Result<()> {
+        match work.files.as_ref().filter(|_| self.store.is_shared() && !self.travels(contract)) {
+            Some(files) if !self.workspaces.has(&contract.project, files).await? => {
+                Err(Error::usage(format!("the files of {agent} are on another machine, or in another checkout"))
+                    .hint("go on there; files travel only with `remote` under [store], and never in place"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Pushes the snapshots that the entries name and `known` does not. To be done before they are stored.

@@ -84,7 +84,8 @@ fn work_in_place_is_not_resumed_where_its_changes_are_not() {
     let model = ScriptedModel::steps([write, Answer::text("Done.")]);
     let (here, there) = (team.machine(&model), team.machine(&model));
     let id = here.run(["run", "--json", "--in-place", "--max-steps", "1", "Write."]).exits(3).id();
-    there.run(["resume", &id]).exits(1).stderr_has("its files are on another machine");
-    here.run(["resume", "--json", &id]).success().json_has("/changes", json!(["a.txt"]));
+    there.run(["resume", &id]).exits(2).stderr_has("are on another machine");
+    there.run(["continue", &id, "More."]).exits(2).stderr_has("are on another machine");
+    here.run(["resume", "--json", "--max-steps", "5", &id]).success().json_has("/changes", json!(["a.txt"]));
     assert_eq!(model.request_count(), 2);
 }

@@ -225,7 +225,7 @@ fn store_copy_moves_a_local_store_whole() {
     let new = team.machine(&model);
     assert_eq!(look(&new), before);
     new.run(["show", "--json", "--session", "chat", "--key", "k"]).json_has("/id", &*done);
-    new.run(["resume", &paused]).success().stdout_has("appended");
+    new.run(["resume", "--max-steps", "5", &paused]).success().stdout_has("appended");
     assert!(model.last_request().mentions("Carry on."));
     new.run(["integrate", &done, &paused]).success();
     assert_eq!([new.project.read("a.txt"), new.project.read("b.txt")], [WRITTEN; 2]);

@@ -1,6 +1,6 @@
 //! Choosing an agent's model.
 
-use subcontract_core::{Api, Effort, Environment, Error, Model, Price, Rates, Result};
+use subcontract_core::{Api, Effort, Endpoint, Environment, Error, Model, Price, Rates, Result};
 
 use super::Settings;
 use super::file::{PriceSection, Profile};
@@ -187,15 +187,17 @@ impl Chooser<'_> {
             None => BUILT_IN
                 .iter()
                 .filter_map(|known| built_in_tier(known.name, tier))
-                .find(|name| self.exact(name).is_ok()),
+                .find(|name| self.settings.endpoint(&name.provider).is_ok_and(|it| self.missing_key(it).is_none())),
         }
+    }
+
+    fn missing_key<'a>(&self, endpoint: &'a Endpoint) -> Option<&'a str> {
+        endpoint.key_env.as_deref().filter(|variable| self.environment.variable(variable).is_none())
     }
 
     fn exact(&self, name: &ModelName) -> Result<Model> {
         let endpoint = self.settings.endpoint(&name.provider)?;
-        if let Some(variable) = &endpoint.key_env
-            && self.environment.variable(variable).is_none()
-        {
+        if let Some(variable) = self.missing_key(endpoint).filter(|_| !self.settings.keys_are_elsewhere) {
             return Err(Error::usage(format!("{name} needs a key, and {variable} is not set"))
                 .hint(format!("set {variable}, or choose another model with --model")));
         }

@@ -46,6 +46,8 @@ pub struct Settings {
     pub default_executor: Option<String>,
     pub mcp: Mcp,
     pub warnings: Vec<String>,
+    /// To be set where work goes to a fleet: a model can then be chosen without its key.
+    pub keys_are_elsewhere: bool,
     executors: BTreeMap<String, Executor>,
     user_file: PathBuf,
     providers: BTreeMap<String, Endpoint>,
@@ -122,6 +124,7 @@ impl Settings {
             default_executor: None,
             mcp: Mcp::default(),
             warnings: Vec::new(),
+            keys_are_elsewhere: false,
             executors: BTreeMap::new(),
             user_file: path.clone(),
             providers: built_in.collect::<Result<_>>()?,

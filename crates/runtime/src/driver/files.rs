@@ -80,9 +80,6 @@ impl Driver {
         if self.journal.travels() {
             return self.take_up_travelled_files().await;
         }
-        if self.runtime.store.is_shared() {
-            self.check_files_are_here().await?;
-        }
         if self.contract.authority.in_place {
             self.take_up_checkout().await?;
         } else {

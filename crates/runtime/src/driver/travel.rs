@@ -45,17 +45,6 @@ impl Driver {
         self.drop_uncaptured().await
     }
 
-    /// With a shared store, an agent whose files do not travel may still be resumed elsewhere.
-    pub(super) async fn check_files_are_here(&self) -> Result<()> {
-        match &self.journal.state.work.files {
-            Some(files) if !self.runtime.workspaces.has(&self.contract.project, files).await? => {
-                Err(Error::conflict("its files are on another machine, or in another checkout")
-                    .hint("resume it there; files travel only with `remote` under [store], and never in place"))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The agent waits for others, which may need its slot.
     pub(super) fn stand_aside(&self) {
         if let (Some(shift), Some(station)) = (&self.shift, self.runtime.station.get()) {

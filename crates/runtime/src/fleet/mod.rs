@@ -63,7 +63,7 @@ impl Runtime {
             return Ok(());
         }
         self.key(contract).map(drop).map_err(|error| match self.tie_to_machine(contract) {
-            Some(tie) => Error { message: format!("{} here, since {tie}", error.message), ..error },
+            Some(tie) => Error { message: format!("{}; it works on this machine, since {tie}", error.message), ..error },
             None => error,
         })
     }

@@ -44,6 +44,10 @@ impl Runtime {
             }
             // Met only by the driver, a mistake in the configuration would fail the agent.
             let contract = self.contract(first).await?;
+            let gets_files = |entry: &Entry| matches!(entry, Entry::Based { .. });
+            if !matches!(&revival, Revival::Resume { first, .. } if first.iter().any(gets_files)) {
+                self.check_files_are_here(first.id, &contract, &first.standing.work).await?;
+            }
             let settings = Settings::load(&self.environment, &contract.project)?;
             let place = if is_embedded { Place::Here } else { place };
             handover = self.handover_for(place, &settings, &contract, &first.project).await?;
