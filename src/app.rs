@@ -37,7 +37,11 @@ impl App {
     pub fn open(environment: Environment, common: &Common) -> Result<Self> {
         let runtime = subcontract_hosts::open_runtime(environment)?;
         fleet::connect(&runtime)?;
-        Ok(Self { caller: runtime.caller(&environment::folder()?, common.session())?, runtime, json: common.json })
+        Ok(Self {
+            caller: runtime.caller(&environment::folder()?, common.session())?,
+            runtime,
+            json: common.json,
+        })
     }
 
     pub fn print<T: serde::Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<Exit> {

@@ -9,7 +9,8 @@ use {crate::foreground::Signals, crate::output, subcontract_fleet::Temporal};
 /// Lets the runtime hand work to the fleet that the configuration names.
 #[cfg(feature = "fleet")]
 pub fn connect(runtime: &Runtime) -> Result<()> {
-    let temporal = runtime.fleet().map(|fleet| Temporal::new(fleet.clone(), runtime.environment())).transpose()?;
+    let temporal =
+        runtime.fleet().map(|fleet| Temporal::new(fleet.clone(), runtime.environment())).transpose()?;
     temporal.into_iter().for_each(|temporal| runtime.add_dispatcher(temporal));
     Ok(())
 }
@@ -21,7 +22,9 @@ pub async fn work(runtime: Runtime, fleet: Fleet, slots: usize) -> Result<()> {
     let stop_twice = async {
         signals.next().await;
         stop.send(()).ok();
-        output::note("Draining: each agent finishes its step, and goes to another worker. Signal again to stop at once.");
+        output::note(
+            "Draining: each agent finishes its step, and goes to another worker. Signal again to stop at once.",
+        );
         signals.next().await;
         std::process::exit(output::Exit::STOPPED.0.into())
     };

@@ -74,10 +74,13 @@ async fn projects(app: &App, further: &[PathBuf], terms: TermFlags) -> Result<Ve
     let mut projects = Vec::<Bounded>::new();
     for folder in [app.caller.folder()].into_iter().chain(further.iter().map(PathBuf::as_path)) {
         let caller = app.runtime.caller(folder, session.as_deref())?.confined();
-        let is_twin = |known: &&Bounded| known.caller.shares_project_with(&caller) && known.caller.project() != caller.project();
+        let is_twin = |known: &&Bounded| {
+            known.caller.shares_project_with(&caller) && known.caller.project() != caller.project()
+        };
         if let Some(twin) = projects.iter().find(is_twin) {
             let (one, other) = (twin.caller.project().display(), caller.project().display());
-            return Err(Error::usage(format!("{one} and {other} are checkouts of one project")).hint("serve one of them"));
+            return Err(Error::usage(format!("{one} and {other} are checkouts of one project"))
+                .hint("serve one of them"));
         }
         if projects.iter().all(|known| known.caller.project() != caller.project()) {
             let bounded = Bounded::new(app.runtime.clone(), caller, ceiling.clone())?;

@@ -14,7 +14,9 @@ impl Store {
     pub async fn run(self, app: &App) -> Result<Exit> {
         let copied = app.runtime.copy_local_store().await?;
         for project in &copied.local_projects {
-            output::warn(&format!("{project} lacks the remote that [store] names, so its files stay on this machine"));
+            output::warn(&format!(
+                "{project} lacks the remote that [store] names, so its files stay on this machine"
+            ));
         }
         app.print(&copied, |copied| format!("Copied {} agents and runs to {}", copied.agents, copied.store))
     }

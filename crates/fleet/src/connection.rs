@@ -31,7 +31,11 @@ pub struct Temporal {
 impl Temporal {
     /// With `https://` it uses TLS.
     pub fn new(fleet: Fleet, environment: &Environment) -> Result<Self> {
-        let address = if fleet.temporal.contains("://") { fleet.temporal.clone() } else { format!("http://{}", fleet.temporal) };
+        let address = if fleet.temporal.contains("://") {
+            fleet.temporal.clone()
+        } else {
+            format!("http://{}", fleet.temporal)
+        };
         let url = address.parse().or_usage(|| format!("`{address}` is not an address of Temporal"))?;
         let api_key = environment.variable("TEMPORAL_API_KEY").map(str::to_owned);
         Ok(Self { url, fleet, api_key, client: OnceCell::new() })
@@ -45,7 +49,8 @@ impl Temporal {
                 .maybe_api_key(self.api_key.clone())
                 .retry_options(RetryOptions::builder().max_retries(3).build());
             let connection = self.ask(Connection::connect(options.build())).await?;
-            Client::new(connection, ClientOptions::new(&self.fleet.namespace).build()).or_usage(|| "cannot use Temporal")
+            Client::new(connection, ClientOptions::new(&self.fleet.namespace).build())
+                .or_usage(|| "cannot use Temporal")
         };
         self.client.get_or_try_init(connect).await.cloned()
     }
@@ -67,8 +72,10 @@ pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
 
 impl Dispatcher for Temporal {
     fn check(&self) -> BoxFuture<'_, Result<()>> {
-        let request = DescribeNamespaceRequest { namespace: self.fleet.namespace.clone(), ..Default::default() };
-        async { self.ask(self.client().await?.describe_namespace(request.into_request())).await.map(drop) }.boxed()
+        let request =
+            DescribeNamespaceRequest { namespace: self.fleet.namespace.clone(), ..Default::default() };
+        async { self.ask(self.client().await?.describe_namespace(request.into_request())).await.map(drop) }
+            .boxed()
     }
 
     fn wake(&self, Wakeup { agent, ticket, queue }: Wakeup) -> BoxFuture<'_, Result<()>> {

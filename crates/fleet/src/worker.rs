@@ -91,7 +91,13 @@ impl Shifts {
 
 /// Drives what Temporal sends. After `stop`, it returns once each agent is between steps and handed back.
 /// `report` gets a line for each thing that an operator should know.
-pub async fn work(runtime: Runtime, temporal: Temporal, slots: usize, report: fn(&str), stop: impl Future<Output = ()>) -> Result<()> {
+pub async fn work(
+    runtime: Runtime,
+    temporal: Temporal,
+    slots: usize,
+    report: fn(&str),
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let queue = temporal.fleet.queue.clone();
     runtime.join_fleet(&queue, slots)?;
     temporal.check().await?;

@@ -123,11 +123,12 @@ impl Caller {
         // One that was started before the project had its remote is known by the path.
         let is_of_project = agent.project == self.project || Path::new(&agent.project) == self.root;
         if !is_of_project && !(self.sees_all_projects() && access == Access::Look) {
-            return Err(Error::conflict(format!("{} belongs to another project", agent.id))
-                .hint(match Remote::names(&agent.project) {
+            return Err(Error::conflict(format!("{} belongs to another project", agent.id)).hint(
+                match Remote::names(&agent.project) {
                     true => format!("run the command in a clone of {}", agent.project),
                     false => format!("run the command in {}", agent.project),
-                }));
+                },
+            ));
         }
         if is_user || agent.session == self.session {
             return Ok(());

@@ -59,7 +59,8 @@ impl Runtime {
         role_folders: Vec<PathBuf>,
     ) -> Result<Arc<Catalog>> {
         let (environment, toolbox) = (Arc::clone(&self.environment), Arc::clone(&self.toolbox));
-        let is_for_fleet = self.fleet().is_some() && self.station.get().is_none() && Remote::names(&caller.project);
+        let is_for_fleet =
+            self.fleet().is_some() && self.station.get().is_none() && Remote::names(&caller.project);
         let load = move || {
             let (project, folder) = places(&caller, files.as_deref());
             let mut settings = Settings::load(&environment, &project)?;

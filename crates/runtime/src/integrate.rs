@@ -135,8 +135,7 @@ impl Runtime {
     /// Merges the changes into the user's present files, all or nothing. Harmless twice.
     pub async fn integrate(&self, caller: &Caller, id: &str, integration: &Integration) -> Result<Id> {
         let agent = self.at_rest(caller, id).await?;
-        let (work, mut contract) =
-            (&agent.standing.work, self.contract_in(caller, &agent).await?);
+        let (work, mut contract) = (&agent.standing.work, self.contract_in(caller, &agent).await?);
         contract.authority.no_sandbox |= integration.no_sandbox;
         if work.fate == Some(Fate::Discarded) {
             return Err(Error::conflict(format!("the work of {} was discarded", agent.id))
@@ -347,7 +346,8 @@ impl Runtime {
         if agent.standing.work.kept.is_empty() {
             return Ok(());
         }
-        let (id, project, _alone) = (agent.id, self.checkout_of(&agent).await?, self.exclude_new_work().await?);
+        let (id, project, _alone) =
+            (agent.id, self.checkout_of(&agent).await?, self.exclude_new_work().await?);
         let forget = move |tx: &Tx| {
             let mut present = tx.agent(id)?;
             if present.claim() != agent.claim() {

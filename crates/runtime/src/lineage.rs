@@ -232,7 +232,12 @@ impl Runtime {
     }
 
     /// Returns the terms under which a fork has the very same contract.
-    async fn check_same_terms(&self, agent: &Agent, contract: &Arc<Contract>, asked: &Terms) -> Result<Terms> {
+    async fn check_same_terms(
+        &self,
+        agent: &Agent,
+        contract: &Arc<Contract>,
+        asked: &Terms,
+    ) -> Result<Terms> {
         let terms = Terms {
             in_place: asked.in_place || contract.authority.in_place,
             integrate: asked.integrate || contract.integrate,
@@ -298,8 +303,7 @@ impl Runtime {
         marked: Snapshot,
         paths: &[String],
     ) -> Result<Further> {
-        let (id, mut further) =
-            (agent.id, self.prepare_further(agent, self.contract(agent).await?).await?);
+        let (id, mut further) = (agent.id, self.prepare_further(agent, self.contract(agent).await?).await?);
         let (mut preamble, mut prompt) =
             (String::new(), self.hand_back(&mut further, present, marked, paths).await?);
         // A prompt would be typed at a terminal program, and these words are not the caller's.

@@ -150,7 +150,8 @@ impl Log {
         }
         loop {
             let agent = runtime.store.read(move |tx| tx.agent(id)).await?;
-            let is_driven = !agent.status.is_at_rest() && runtime.present_status(&agent).await? != Status::Interrupted;
+            let is_driven =
+                !agent.status.is_at_rest() && runtime.present_status(&agent).await? != Status::Interrupted;
             let events = self.read().await?;
             let (None, Some(worker), Some(bell)) =
                 (&events, agent.worker.filter(|_| is_driven), &mut self.bell)

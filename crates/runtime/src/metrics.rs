@@ -26,7 +26,8 @@ impl Runtime {
         let read = move |tx: &Tx| {
             let totals = tx.totals(&project)?;
             // A series that is missing would not read as zero.
-            let of_kind = |kind: Kind| Status::ALL.iter().map(move |status| ((kind.name(), status.name()), 0));
+            let of_kind =
+                |kind: Kind| Status::ALL.iter().map(move |status| ((kind.name(), status.name()), 0));
             let mut agents = BTreeMap::from_iter([Kind::Agent, Kind::Run].into_iter().flat_map(of_kind));
             for ((kind, status), worker, count) in totals.agents {
                 let status = runtime.status_under(tx, kind, status, worker)?;

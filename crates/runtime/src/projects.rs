@@ -40,7 +40,9 @@ impl Runtime {
 
     /// Whether another machine can take up an agent of this contract.
     pub(crate) fn travels(&self, contract: &Contract) -> bool {
-        self.store.is_shared() && !contract.authority.in_place && self.workspaces.remote(&contract.project).is_some()
+        self.store.is_shared()
+            && !contract.authority.in_place
+            && self.workspaces.remote(&contract.project).is_some()
     }
 
     /// The agent's contract, with the project where this machine has it.
@@ -79,11 +81,14 @@ impl Runtime {
     fn checkout(&self, name: &str, first_place: &Path) -> Result<PathBuf> {
         let is_attached = self.workspaces.remote(first_place).is_some_and(|remote| remote.name == name);
         let mut checkouts = locked(&self.checkouts);
-        if let Some(known) = is_attached.then_some(first_place).or(checkouts.get(name).map(PathBuf::as_path)) {
+        if let Some(known) = is_attached.then_some(first_place).or(checkouts.get(name).map(PathBuf::as_path))
+        {
             return Ok(known.to_owned());
         }
         if self.station.get().is_none() {
-            for checkout in [first_place.to_owned()].into_iter().chain(Remote::last_checkout(&self.environment, name)?) {
+            for checkout in
+                [first_place.to_owned()].into_iter().chain(Remote::last_checkout(&self.environment, name)?)
+            {
                 if self.find_remote(&checkout)?.is_some_and(|remote| remote.name == name) {
                     return Ok(checkout);
                 }
@@ -96,21 +101,33 @@ impl Runtime {
 
     /// Where this machine has no checkout, a copy of the files that the agent's root started from.
     /// Roles, instructions and scripts are read there.
-    pub(crate) async fn stand_in_files(&self, root: Id, contract: &Arc<Contract>) -> Result<Option<Arc<View>>> {
+    pub(crate) async fn stand_in_files(
+        &self,
+        root: Id,
+        contract: &Arc<Contract>,
+    ) -> Result<Option<Arc<View>>> {
         if !self.workspaces.remote(&contract.project).is_some_and(|remote| remote.is_stand_in) {
             return Ok(None);
         }
         let base = self.store.read(move |tx| tx.agent(root)).await?.standing.work.base;
-        self.workspace_of(Id::random(), root, &crate::driver::read_only(contract), base).reading().await.map(Some)
+        self.workspace_of(Id::random(), root, &crate::driver::read_only(contract), base)
+            .reading()
+            .await
+            .map(Some)
     }
 
     /// With a shared store, any machine can ask for an agent whose files do not travel.
-    pub(crate) async fn check_files_are_here(&self, agent: Id, contract: &Contract, work: &Work) -> Result<()> {
+    pub(crate) async fn check_files_are_here(
+        &self,
+        agent: Id,
+        contract: &Contract,
+        work: &Work,
+    ) -> Result<()> {
         match work.files.as_ref().filter(|_| self.store.is_shared() && !self.travels(contract)) {
-            Some(files) if !self.workspaces.has(&contract.project, files).await? => {
-                Err(Error::usage(format!("the files of {agent} are on another machine, or in another checkout"))
-                    .hint("go on there; files travel only with `remote` under [store], and never in place"))
-            }
+            Some(files) if !self.workspaces.has(&contract.project, files).await? => Err(Error::usage(
+                format!("the files of {agent} are on another machine, or in another checkout"),
+            )
+            .hint("go on there; files travel only with `remote` under [store], and never in place")),
             _ => Ok(()),
         }
     }

@@ -65,7 +65,9 @@ impl Runtime {
             let Some(agent) = local.read(move |tx| tx.find_agent(owner)).await? else { continue };
             let (claims, base) = (self.workspaces.claims(&project, owner).await?, agent.standing.work.base);
             let base = base.filter(|base| claims.iter().any(|claim| claim.commit == base.commit));
-            for (snapshot, near) in base.iter().map(|base| (base, None)).chain(claims.iter().map(|claim| (claim, base.as_ref()))) {
+            for (snapshot, near) in
+                base.iter().map(|base| (base, None)).chain(claims.iter().map(|claim| (claim, base.as_ref())))
+            {
                 self.workspaces.publish(&project, (owner, agent.epoch), snapshot, near).await?;
             }
         }

@@ -23,7 +23,10 @@ impl Parameter for Value<'_> {
 impl Tx<'_> {
     /// Each project that has an agent, a session or a council.
     pub fn projects(&self) -> Result<Vec<String>> {
-        self.all("SELECT project FROM agents UNION SELECT project FROM sessions UNION SELECT project FROM seats", &[])
+        self.all(
+            "SELECT project FROM agents UNION SELECT project FROM sessions UNION SELECT project FROM seats",
+            &[],
+        )
     }
 
     /// Adds all of the store in `folder`, with the projects under their new `names`. Returns the number of agents.
@@ -37,7 +40,8 @@ impl Tx<'_> {
                     .hint("the local store has been copied already; nothing was changed"));
             }
         }
-        let tables = format!("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN {LEFT_BEHIND}");
+        let tables =
+            format!("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN {LEFT_BEHIND}");
         for table in source.all::<String>(&tables, &[])? {
             let columns: Vec<(String, bool)> =
                 source.all("SELECT name, type = 'TEXT' FROM pragma_table_info(?1)", &[&table])?;

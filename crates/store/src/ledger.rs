@@ -68,7 +68,8 @@ impl FromRow for Account {
 }
 
 /// PostgreSQL's own sums are decimals.
-pub(crate) const SUMS: &str = "CAST(coalesce(sum(requests), 0) AS BIGINT), CAST(coalesce(sum(unreported), 0) AS BIGINT),
+pub(crate) const SUMS: &str =
+    "CAST(coalesce(sum(requests), 0) AS BIGINT), CAST(coalesce(sum(unreported), 0) AS BIGINT),
     CAST(coalesce(sum(estimated), 0) AS BIGINT) + CASE WHEN count(cost) IN (0, count(*)) THEN 0 ELSE 1 END,
     CAST(sum(input) AS BIGINT), CAST(sum(cached) AS BIGINT), CAST(sum(cache_write) AS BIGINT),
     CAST(sum(output) AS BIGINT), CAST(sum(cost) AS BIGINT)";
@@ -107,7 +108,8 @@ impl Tx<'_> {
     /// `time` has just passed. In a shared store, another machine may have booked some of it.
     pub fn add_time(&self, agent: Id, time: Duration) -> Result<()> {
         let unbooked = "CASE WHEN ?4 = 0 OR ?3 - booked_at > ?2 THEN ?2 WHEN ?3 > booked_at THEN ?3 - booked_at ELSE 0 END";
-        let sql = format!("UPDATE accounts SET elapsed = elapsed + {unbooked}, booked_at = ?3 WHERE agent = ?1");
+        let sql =
+            format!("UPDATE accounts SET elapsed = elapsed + {unbooked}, booked_at = ?3 WHERE agent = ?1");
         self.execute(&sql, &[&agent, &time, &self.now, &self.is_shared()])
     }
 

@@ -46,7 +46,11 @@ impl Tx<'_> {
     }
 
     pub(crate) fn unplace(&self, agent: Id) -> Result<()> {
-        if self.is_shared() { self.execute("DELETE FROM placements WHERE agent = ?1", &[&agent]) } else { Ok(()) }
+        if self.is_shared() {
+            self.execute("DELETE FROM placements WHERE agent = ?1", &[&agent])
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether it waits for a worker of the fleet.
@@ -91,7 +95,8 @@ impl Tx<'_> {
             return Ok(None);
         }
         let left = self.agent(agent)?;
-        let epoch = self.one("UPDATE agents SET epoch = epoch + 1 WHERE id = ?1 RETURNING epoch", &[&agent])?;
+        let epoch =
+            self.one("UPDATE agents SET epoch = epoch + 1 WHERE id = ?1 RETURNING epoch", &[&agent])?;
         self.set_status(agent, Status::Queued, None, None)?;
         // A driver that still lives is to notice at once.
         self.ring(Topic::Control, agent);

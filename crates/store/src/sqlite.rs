@@ -91,7 +91,8 @@ fn checkpoint(connection: &Connection) -> Result<()> {
 
 impl Database for Connection {
     fn begin(&self, writes: bool) -> Result<Timestamp> {
-        Database::execute(self, if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(|()| Timestamp::now())
+        Database::execute(self, if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])
+            .map(|()| Timestamp::now())
     }
 
     fn execute(&self, sql: &str, parameters: Parameters) -> Result<()> {

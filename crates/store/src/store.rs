@@ -50,10 +50,17 @@ impl Store {
         Self::start(Location::Server(address), bells, database)
     }
 
-    fn start(location: Location, bells: Arc<Bells>, database: impl Database + Send + 'static) -> Result<Self> {
+    fn start(
+        location: Location,
+        bells: Arc<Bells>,
+        database: impl Database + Send + 'static,
+    ) -> Result<Self> {
         let ((jobs, queue), for_thread) = (mpsc::channel(), Arc::clone(&bells));
         let serve = move || transaction::serve(&database, &queue, &for_thread);
-        std::thread::Builder::new().name("store".into()).spawn(serve).or_system(|| "cannot start a thread")?;
+        std::thread::Builder::new()
+            .name("store".into())
+            .spawn(serve)
+            .or_system(|| "cannot start a thread")?;
         Ok(Self { jobs, bells, location: Arc::new(location) })
     }
 

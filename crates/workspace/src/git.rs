@@ -174,7 +174,8 @@ impl Call {
             None => name != "PATH",
         };
         self.command.envs(environment.variables.iter().filter(|(name, _)| passes(name)));
-        let protocols = ["file", "git", "http", "https", "ssh"].map(|name| format!("protocol.{name}.allow=always"));
+        let protocols =
+            ["file", "git", "http", "https", "ssh"].map(|name| format!("protocol.{name}.allow=always"));
         let stall = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
         self.settings(protocols).settings(stall).variable("GIT_TERMINAL_PROMPT", "0")
     }

@@ -64,7 +64,8 @@ impl Remote {
     }
 
     pub(crate) fn no_checkout(&self) -> Error {
-        Error::conflict(format!("this machine has no checkout of {}", self.name)).hint("run the command in one")
+        Error::conflict(format!("this machine has no checkout of {}", self.name))
+            .hint("run the command in one")
     }
 }
 

@@ -81,12 +81,24 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn open(environment: Arc<Environment>, project: &Path, remote: Arc<OnceLock<Remote>>) -> Result<Self> {
+    pub fn open(
+        environment: Arc<Environment>,
+        project: &Path,
+        remote: Arc<OnceLock<Remote>>,
+    ) -> Result<Self> {
         let git = Git::find(&environment, Some(project))?;
         git.version()?;
         let (folder, trash) = (folder(&environment, project), trash(&environment));
         trash.sweep();
-        Ok(Self { environment, project: project.to_owned(), folder, git, trash, remote, survey: Mutex::default() })
+        Ok(Self {
+            environment,
+            project: project.to_owned(),
+            folder,
+            git,
+            trash,
+            remote,
+            survey: Mutex::default(),
+        })
     }
 
     pub fn store(&self) -> PathBuf {

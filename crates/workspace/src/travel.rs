@@ -51,7 +51,9 @@ impl Repository {
         };
         let carrier = match self.carrier(&snapshot.commit)? {
             Some(known) => known,
-            None => self.new_carrier(snapshot, near.map(|near| self.carrier(&near)).transpose()?.flatten())?,
+            None => {
+                self.new_carrier(snapshot, near.map(|near| self.carrier(&near)).transpose()?.flatten())?
+            }
         };
         self.push(remote, || self.at_store(), &[format!("{carrier}:{}", name(&snapshot.commit))])?;
         if let Some(head) = snapshot.head.as_ref().filter(|head| is_base && self.checkout_has(head)) {
@@ -90,7 +92,8 @@ impl Repository {
 
     pub fn published(&self) -> Result<Vec<Published>> {
         let Some(remote) = self.remote.get() else { return Ok(Vec::new()) };
-        let listed = reach(remote, || self.at_store().run(["ls-remote", "--", &remote.url, &format!("{REFS}/*")]))?;
+        let listed =
+            reach(remote, || self.at_store().run(["ls-remote", "--", &remote.url, &format!("{REFS}/*")]))?;
         let parse = |line: &str| {
             let name = line.split_once('\t')?.1;
             let (owner, epoch) = name.strip_prefix(REFS)?.rsplit_once('/')?.1.split_once('-')?;
@@ -102,13 +105,16 @@ impl Repository {
     pub fn withdraw(&self, refs: &[Published]) -> Result<()> {
         let Some(remote) = self.remote.get() else { return Ok(()) };
         let deletions = Vec::from_iter(refs.iter().map(|published| format!(":{}", published.name)));
-        deletions.chunks(DELETIONS_A_PUSH).try_for_each(|deletions| self.push(remote, || self.at_store(), deletions))
+        deletions
+            .chunks(DELETIONS_A_PUSH)
+            .try_for_each(|deletions| self.push(remote, || self.at_store(), deletions))
     }
 
     /// Drops our copies of the refs of all other snapshots, which would keep them from being freed.
     pub fn keep_carriers_of(&self, is_kept: impl Fn(&str) -> bool) -> Result<()> {
         let all = disk::children(&self.store().join(REFS))?;
-        let is_unneeded = |folder: &&PathBuf| !folder.file_name().and_then(|name| name.to_str()).is_some_and(&is_kept);
+        let is_unneeded =
+            |folder: &&PathBuf| !folder.file_name().and_then(|name| name.to_str()).is_some_and(&is_kept);
         all.iter().filter(is_unneeded).try_for_each(|folder| disk::remove(folder))
     }
 
@@ -135,18 +141,30 @@ impl Repository {
     fn at_store(&self) -> Call {
         let call = self.git.users(&self.store()).variable("GIT_DIR", self.store()).online(&self.environment);
         let settings = project::is_work_tree(&self.project).then(|| self.project.join(".git/config"));
-        call.settings(settings.filter(|file| file.is_file()).map(|file| format!("include.path={}", file.display())))
+        call.settings(
+            settings.filter(|file| file.is_file()).map(|file| format!("include.path={}", file.display())),
+        )
     }
 
     fn push(&self, remote: &Remote, git: impl Fn() -> Call, refs: &[String]) -> Result<()> {
-        let push = ["push", "--quiet", "--force", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--"];
-        let arguments = || push.into_iter().chain([remote.url.as_str()]).chain(refs.iter().map(String::as_str));
+        let push = [
+            "push",
+            "--quiet",
+            "--force",
+            "--no-follow-tags",
+            "--no-signed",
+            "--recurse-submodules=no",
+            "--",
+        ];
+        let arguments =
+            || push.into_iter().chain([remote.url.as_str()]).chain(refs.iter().map(String::as_str));
         reach(remote, || git().run(arguments())).map(drop)
     }
 
     fn fetch(&self, remote: &Remote, git: impl Fn() -> Call, commit: &str) -> Result<()> {
         let refs = format!("+{REFS}/{commit}/*:{REFS}/{commit}/*");
-        let options = ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no"];
+        let options =
+            ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no"];
         let arguments = || ["fetch", "--quiet"].into_iter().chain(options).chain(["--", &remote.url, &refs]);
         reach(remote, || git().run(arguments())).map(drop)
     }

@@ -204,12 +204,14 @@ impl Workspaces {
 
     /// Keeps `snapshot` until `owner` is discarded.
     pub async fn keep(&self, project: &Path, owner: Id, snapshot: &Snapshot) -> Result<()> {
-        self.with_files(project, [snapshot], move |repository, [snapshot]| repository.claim(owner, snapshot)).await
+        self.with_files(project, [snapshot], move |repository, [snapshot]| repository.claim(owner, snapshot))
+            .await
     }
 
     /// The sorted names of the files that differ.
     pub async fn changes(&self, project: &Path, from: &Snapshot, to: &Snapshot) -> Result<Vec<String>> {
-        let changes = self.with_files(project, [from, to], |repository, [from, to]| repository.changes(from, to));
+        let changes =
+            self.with_files(project, [from, to], |repository, [from, to]| repository.changes(from, to));
         let mut names: Vec<_> = changes.await?.iter().map(|change| folder::text(&change.name)).collect();
         names.sort();
         Ok(names)
@@ -345,8 +347,10 @@ impl Workspaces {
         base: &Snapshot,
         files: &Snapshot,
     ) -> Result<Vec<String>> {
-        self.with_files(project, [base, files], move |repository, [base, files]| repository.undo(owner, base, files))
-            .await
+        self.with_files(project, [base, files], move |repository, [base, files]| {
+            repository.undo(owner, base, files)
+        })
+        .await
     }
 
     /// Undoes a landing that was killed, if there is one.

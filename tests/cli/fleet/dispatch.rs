@@ -23,7 +23,10 @@ fn a_worker_has_the_files_the_history_and_the_roles_and_the_submitter_needs_no_k
     });
     let cli = fleet.submitter(&model).config("workspace.setup = 'mkdir -p deps && echo Built. > deps/built'");
     cli.project.write(".gitignore", "deps/\n").write("AGENTS.md", "Write with care.").commit("Never pushed");
-    cli.project.write(".claude/agents/scribe.md", "---\nname: scribe\ndescription: Writes\n---\nYou are the scribe.");
+    cli.project.write(
+        ".claude/agents/scribe.md",
+        "---\nname: scribe\ndescription: Writes\n---\nYou are the scribe.",
+    );
     cli.project.write("draft.txt", "Uncommitted.\n");
     // With one slot, the child runs only if its parent has let go of it.
     let worker = fleet.worker(&model, "one", 1);
@@ -40,7 +43,10 @@ fn a_worker_has_the_files_the_history_and_the_roles_and_the_submitter_needs_no_k
     cli.run(["fork", &id, "--at", "3", "Differently."]).success();
     let history = fleet.ask_temporal(&format!("workflow show --detailed --workflow-id subcontract-{id}-1"));
     assert!(history.contains(&id) && !history.contains("business"), "{history}");
-    assert_eq!(fleet.team.postgres.count(&format!("SELECT count(*) FROM entries WHERE body LIKE '%{}%'", Cli::KEY)), 0);
+    assert_eq!(
+        fleet.team.postgres.count(&format!("SELECT count(*) FROM entries WHERE body LIKE '%{}%'", Cli::KEY)),
+        0
+    );
     assert!(cli.workers().is_empty() && !worker.cli.state.has("store.db"));
 }
 
@@ -51,9 +57,10 @@ fn a_run_spreads_over_the_workers_within_its_concurrency() {
     let held = gate.clone();
     let model = ScriptedModel::new(move |request| writer(request).held(&held));
     let cli = fleet.submitter(&model);
-    let inner = "export const meta = {name: 'inner', description: 'One'}; return await agent(`Write ${args}`)";
+    let inner =
+        "export const meta = {name: 'inner', description: 'One'}; return await agent(`Write ${args}`)";
     let outer = "export const meta = {name: 'outer', description: 'All'};
-                 await parallel([...'abcdef'].map(name => () => workflow('./inner.js', name)));
+                 await parallel([...'abcdef'].map(name => () => workflow({scriptPath: './inner.js'}, name)));
                  return (await exec('cat a.txt f.txt')).output";
     cli.project.write("inner.js", inner).write("outer.js", outer);
     let _workers = ["one", "two"].map(|name| fleet.worker(&model, name, 2));
@@ -70,22 +77,30 @@ fn a_run_spreads_over_the_workers_within_its_concurrency() {
 #[test]
 fn waiting_agents_hold_no_slot_and_can_be_steered_from_anywhere() {
     let Some(fleet) = Fleet::new() else { return };
-    let model = ScriptedModel::steps([Answer::call("ask", json!({"question": "May I?"})), Answer::text("Done.")]);
+    let model =
+        ScriptedModel::steps([Answer::call("ask", json!({"question": "May I?"})), Answer::text("Done.")]);
     let cli = fleet.submitter(&model);
-    let spawn = || cli.run(["spawn", "--json", "--tools", "ask", "Decide."]).json_has("/status", "queued").id();
+    let spawn =
+        || cli.run(["spawn", "--json", "--tools", "ask", "Decide."]).json_has("/status", "queued").id();
     let (unclaimed, ids) = (spawn(), [(); 3].map(|()| spawn()));
     cli.run(["cancel", &unclaimed]).success().stdout_has("cancelled");
 
     let serve = cli.start(["serve", "--json", "--listen", "127.0.0.1:0"]);
     let announced = serve.wait_for_output("}\n").json();
     let metrics = || {
-        let mut stream = TcpStream::connect(announced["url"].as_str().unwrap().trim_start_matches("http://")).unwrap();
+        let mut stream =
+            TcpStream::connect(announced["url"].as_str().unwrap().trim_start_matches("http://")).unwrap();
         let (token, mut text) = (announced["token"].as_str().unwrap(), String::new());
-        write!(stream, "GET /metrics HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n").unwrap();
+        write!(stream, "GET /metrics HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n")
+            .unwrap();
         stream.read_to_string(&mut text).unwrap();
         text
     };
-    assert!(metrics().lines().any(|line| line.starts_with("subcontract_unclaimed_agents{") && line.ends_with("} 3")));
+    assert!(
+        metrics()
+            .lines()
+            .any(|line| line.starts_with("subcontract_unclaimed_agents{") && line.ends_with("} 3"))
+    );
 
     let _worker = fleet.worker(&model, "one", 1);
     cli.run(["wait", &ids[0], &ids[1], &ids[2]]).exits(3);
@@ -111,7 +126,11 @@ fn what_cannot_go_to_the_fleet_says_why() {
     with_key.success().stderr_has("works on this machine");
     assert_eq!((senders(&model), cli.project.read("a.txt")), (vec!["own".to_owned(); 4], WRITTEN.into()));
 
-    fleet.submitter(&elsewhere).run(["run", "Write b"]).exits(1).stderr_has("the worker does not send SCRIPTED_KEY");
+    fleet
+        .submitter(&elsewhere)
+        .run(["run", "Write b"])
+        .exits(1)
+        .stderr_has("the worker does not send SCRIPTED_KEY");
     assert_eq!(elsewhere.request_count(), 0);
     worker.cli.run(["worker"]).exits(4).stderr_has("another worker of a fleet uses this state folder");
 

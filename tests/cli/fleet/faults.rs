@@ -23,7 +23,10 @@ fn sigterm_drains_at_a_step_boundary() {
     let gate = Gate::new();
     let model = holding(1, &gate, None);
     let (cli, first) = (fleet.submitter(&model), fleet.worker(&model, "first", 2));
-    cli.project.write("one.js", "export const meta = {name: 'one', description: 'One'}; return await agent('Write a')");
+    cli.project.write(
+        "one.js",
+        "export const meta = {name: 'one', description: 'One'}; return await agent('Write a')",
+    );
     let id = cli.run(["workflow", "run", "--detach", "--json", "one.js"]).id();
     gate.wait_for(1);
     first.process.signal(Signal::TERM);
@@ -42,14 +45,20 @@ fn sigterm_drains_at_a_step_boundary() {
 fn a_frozen_worker_is_replaced_and_fenced() {
     let Some(fleet) = Fleet::new() else { return };
     let gate = Gate::new();
-    let model = holding(2, &gate, Some(Answer::call("write", json!({"path": "stale.txt", "content": "Stale.\n"}))));
+    let model =
+        holding(2, &gate, Some(Answer::call("write", json!({"path": "stale.txt", "content": "Stale.\n"}))));
     let (cli, frozen) = (fleet.submitter(&model), fleet.worker(&model, "frozen", 1));
     let id = cli.run(["spawn", "--json", "Write a"]).id();
     gate.wait_for(1);
     frozen.process.signal(Signal::STOP);
     gate.open();
     let _other = fleet.worker(&model, "other", 1);
-    let done = cli.command(["wait", "--json", &id]).timeout(PATIENCE).run().success().json_has("/0/changes", json!(["a.txt"]));
+    let done = cli
+        .command(["wait", "--json", &id])
+        .timeout(PATIENCE)
+        .run()
+        .success()
+        .json_has("/0/changes", json!(["a.txt"]));
     let journal = || fleet.team.postgres.ask("SELECT body FROM entries ORDER BY position");
     let before = journal();
     frozen.process.signal(Signal::CONT);
@@ -96,9 +105,12 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
         const prompts = Array.from({length: 280}, (_, n) => `${n % 7 ? 'Read' : 'Write'} call-${n}`);
         return (await parallel(prompts.map(prompt => () => agent(prompt)))).length";
     cli.project.write("many.js", script);
-    let [killed, frozen, _steady] = ["killed", "frozen", "steady"].map(|name| fleet.worker(&model, name, SLOTS));
-    let run = cli.run(["workflow", "run", "--detach", "--json", "--max-cost", &BUDGET.to_string(), "many.js"]).id();
-    let roots = Vec::from_iter((0..20).map(|n| cli.run(["spawn", "--json", &format!("Write root-{n}")]).id()));
+    let [killed, frozen, _steady] =
+        ["killed", "frozen", "steady"].map(|name| fleet.worker(&model, name, SLOTS));
+    let run =
+        cli.run(["workflow", "run", "--detach", "--json", "--max-cost", &BUDGET.to_string(), "many.js"]).id();
+    let roots =
+        Vec::from_iter((0..20).map(|n| cli.run(["spawn", "--json", &format!("Write root-{n}")]).id()));
     let wait = |id: &str| cli.command(["wait", "--json", id]).timeout(PATIENCE).run();
     let after_more_requests = |count: usize| {
         for target in (model.request_count()..).step_by(5).take(count / 5) {
@@ -111,12 +123,15 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
     after_more_requests(30);
     frozen.process.signal(Signal::STOP);
     let (thaw, lost_claims) = (Instant::now(), "SELECT count(*) FROM agents WHERE epoch > 2");
-    eventually("its heartbeats have lapsed", || thaw.elapsed().as_secs() > 12 && postgres.count(lost_claims) > SLOTS);
+    eventually("its heartbeats have lapsed", || {
+        thaw.elapsed().as_secs() > 12 && postgres.count(lost_claims) > SLOTS
+    });
     frozen.process.signal(Signal::CONT);
     postgres.restart(&[]);
 
     wait(&run).exits(3).json_has("/0/reason", "cost");
-    let of_run = model.requests_for("call-").iter().map(|request| request.billed.usd(Price::DEFAULT)).sum::<f64>();
+    let of_run =
+        model.requests_for("call-").iter().map(|request| request.billed.usd(Price::DEFAULT)).sum::<f64>();
     assert!(of_run <= BUDGET && of_run > BUDGET * 0.7, "{of_run}");
     cli.run(["resume", "--detach", "--max-cost", "20", &run]).success();
     wait(&run).success().json_has("/0/output", 280);
@@ -125,7 +140,10 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
         cli.run(["integrate", id]).success();
     }
 
-    assert_eq!(postgres.count("SELECT count(*) FROM agents WHERE kind = 'agent' AND status = 'completed'"), 300);
+    assert_eq!(
+        postgres.count("SELECT count(*) FROM agents WHERE kind = 'agent' AND status = 'completed'"),
+        300
+    );
     // Each step is in its journal once. Only what the two workers had in flight was asked for again.
     let steps = postgres.count("SELECT sum(steps) FROM agents");
     assert_eq!(steps, 60 * 4 + 240 * 2);

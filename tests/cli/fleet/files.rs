@@ -60,7 +60,11 @@ fn a_step_sends_only_what_it_changed_and_gc_takes_it_back() {
 
     cli.run(["integrate", &id]).success();
     cli.run(["gc"]).success();
-    assert!(!team.refs().is_empty() && team.refs().iter().all(|name| name.contains(&other)), "{:?}", team.refs());
+    assert!(
+        !team.refs().is_empty() && team.refs().iter().all(|name| name.contains(&other)),
+        "{:?}",
+        team.refs()
+    );
     team.machine(&model).run(["diff", &other]).stdout_has("+appended");
     cli.run(["discard", &other]).success();
     cli.run(["gc"]).success();
@@ -72,8 +76,16 @@ fn an_unreachable_remote_is_an_error_before_anything_starts() {
     let Some(team) = Team::new() else { return };
     let model = ScriptedModel::new(writer);
     let cli = team.machine(&model);
-    cli.project.git(["remote", "set-url", "fleet", &format!("http://me:hunter2@127.0.0.1:{}/x.git", super::services::free_port())]);
-    cli.run(["run", "Write a"]).exits(1).stderr_has("cannot reach the remote http://127.0.0.1").lacks("hunter2");
+    cli.project.git([
+        "remote",
+        "set-url",
+        "fleet",
+        &format!("http://me:hunter2@127.0.0.1:{}/x.git", super::services::free_port()),
+    ]);
+    cli.run(["run", "Write a"])
+        .exits(1)
+        .stderr_has("cannot reach the remote http://127.0.0.1")
+        .lacks("hunter2");
     assert_eq!((model.request_count(), team.postgres.count("SELECT count(*) FROM agents")), (0, 0));
 }
 

@@ -32,14 +32,22 @@ impl Fleet {
     pub fn new() -> Option<Self> {
         let program = program_in("SUBCONTRACT_TEMPORAL")?;
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-        let fleet = Self { temporal: Mutex::default(), team: Team::new()?, program, port: free_port(), _turn };
+        let fleet =
+            Self { temporal: Mutex::default(), team: Team::new()?, program, port: free_port(), _turn };
         fleet.start_temporal();
         Some(fleet)
     }
 
     pub fn start_temporal(&self) {
-        let options = format!("server start-dev --headless --ip 127.0.0.1 --port {} --db-filename temporal.db", self.port);
-        let server = self.team.origin.scratch.program(&self.program, options.split(' ').chain(["--sqlite-pragma", "synchronous=off"]));
+        let options = format!(
+            "server start-dev --headless --ip 127.0.0.1 --port {} --db-filename temporal.db",
+            self.port
+        );
+        let server = self
+            .team
+            .origin
+            .scratch
+            .program(&self.program, options.split(' ').chain(["--sqlite-pragma", "synchronous=off"]));
         let server = server.variable("TEMPORAL_VERSION_CHECK_DISABLED", "true").start();
         server.wait_for_output("Server:");
         eventually("Temporal listens", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
@@ -58,7 +66,8 @@ impl Fleet {
     }
 
     fn member(&self, cli: Cli) -> Cli {
-        let fleet = format!("[fleet]\ntemporal = '127.0.0.1:{}'\nqueue = 'agents'\nheartbeat = '8s'", self.port);
+        let fleet =
+            format!("[fleet]\ntemporal = '127.0.0.1:{}'\nqueue = 'agents'\nheartbeat = '8s'", self.port);
         self.team.joined(cli).config(&fleet)
     }
 
@@ -80,5 +89,9 @@ impl Fleet {
 
 /// The name of the worker that sent each request.
 pub fn senders(model: &Server) -> Vec<String> {
-    model.requests().iter().map(|request| request.key().unwrap().rsplit('-').next().unwrap().to_owned()).collect()
+    model
+        .requests()
+        .iter()
+        .map(|request| request.key().unwrap().rsplit('-').next().unwrap().to_owned())
+        .collect()
 }

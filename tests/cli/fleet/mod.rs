@@ -51,7 +51,11 @@ impl Team {
     }
 
     fn refs(&self) -> Vec<String> {
-        self.remote.git(["for-each-ref", "--format=%(refname)", "refs/subcontract"]).lines().map(Into::into).collect()
+        self.remote
+            .git(["for-each-ref", "--format=%(refname)", "refs/subcontract"])
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 }
 
@@ -73,5 +77,8 @@ const WRITTEN: &str = "written\nappended\n";
 #[test]
 fn without_the_feature_a_fleet_is_refused_with_the_remedy() {
     subcontract_testkit::skipped("the tests of Temporal need `--features fleet`; only the refusal is tested");
-    bare().run(["worker", "--temporal", "127.0.0.1:1", "--queue", "agents"]).exits(2).stderr_has("--features fleet");
+    bare()
+        .run(["worker", "--temporal", "127.0.0.1:1", "--queue", "agents"])
+        .exits(2)
+        .stderr_has("--features fleet");
 }

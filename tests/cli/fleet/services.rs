@@ -31,7 +31,8 @@ pub struct Postgres {
 impl Postgres {
     pub fn start() -> Option<Self> {
         let programs = program_in("SUBCONTRACT_POSTGRES")?;
-        let postgres = Self { programs, port: free_port(), server: Mutex::default(), account: bare().unprivileged() };
+        let postgres =
+            Self { programs, port: free_port(), server: Mutex::default(), account: bare().unprivileged() };
         let options = ["-D", "data", "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8"];
         postgres.program("initdb", &options).run().success();
         postgres.restart(&[]);

@@ -16,7 +16,8 @@ fn an_unreachable_store_is_a_clear_error_and_starts_nothing() {
     let model = ScriptedModel::steps([Answer::text("Done.")]);
     let url = format!("postgres://test:hunter2@127.0.0.1:{}/agents", free_port());
     let cli = cli(&model).variable("SUBCONTRACT_STORE_URL", url);
-    let refused = cli.run(["run", "Look."]).exits(1).stderr_has("cannot reach the store postgres://test@127.0.0.1");
+    let refused =
+        cli.run(["run", "Look."]).exits(1).stderr_has("cannot reach the store postgres://test@127.0.0.1");
     refused.stderr_has("check that PostgreSQL is running").lacks("hunter2");
     cli.run(["doctor"]).stdout_has("cannot reach the store").lacks("hunter2");
     assert_eq!(model.request_count(), 0);
@@ -153,7 +154,11 @@ fn a_commit_that_is_cut_off_happens_once() {
     assert!(cuts.load(Ordering::SeqCst) >= 4);
     assert_eq!((model.request_count(), cli.project.read("a.txt")), (4, WRITTEN.into()));
     assert_eq!(team.postgres.ask("SELECT steps, tool_calls, assignments FROM agents"), "4|3|1");
-    assert_eq!(team.postgres.count("SELECT count(*) - count(DISTINCT body) FROM entries WHERE body LIKE '%\"result\"%'"), 0);
+    assert_eq!(
+        team.postgres
+            .count("SELECT count(*) - count(DISTINCT body) FROM entries WHERE body LIKE '%\"result\"%'"),
+        0
+    );
 }
 
 #[test]
@@ -175,7 +180,11 @@ fn tls_checks_the_certificate_and_its_name() {
     let trusting = format!("?sslmode=verify-full&sslrootcert={}", folder.join("authority.crt").display());
     let list = |host: &str, options: &str, password: &str| {
         let url = team.postgres.url().replace("127.0.0.1", host) + options;
-        team.origin.command(["list"]).variable("SUBCONTRACT_STORE_URL", url).variable("PGPASSWORD", password).run()
+        team.origin
+            .command(["list"])
+            .variable("SUBCONTRACT_STORE_URL", url)
+            .variable("PGPASSWORD", password)
+            .run()
     };
     list("127.0.0.1", &trusting, "open sesame").success();
     list("127.0.0.1", &trusting, "wrong").exits(1).stderr_has("PGPASSWORD");
@@ -198,7 +207,8 @@ fn store_copy_moves_a_local_store_whole() {
     let model = ScriptedModel::new(writer);
     let old = team.loner(&model);
     old.project.write("uncommitted.txt", "Mine.\n");
-    let done = old.run(["run", "--json", "--session", "chat", "--key", "k", "--tag", "t", "Write a"]).success().id();
+    let done =
+        old.run(["run", "--json", "--session", "chat", "--key", "k", "--tag", "t", "Write a"]).success().id();
     let paused = old.run(["run", "--json", "--max-steps", "2", "Write b"]).exits(3).id();
     old.run(["send", &paused, "Carry on."]).success();
     old.run(["fork", &done, "--at", "2", "Go on."]).success();
@@ -213,7 +223,9 @@ fn store_copy_moves_a_local_store_whole() {
         &["session", "list"],
         &["council", "notes", "board"],
     ];
-    let look = |cli: &subcontract_testkit::Cli| looks.map(|look| cli.run(look.iter().chain(&["--json"])).success().stdout);
+    let look = |cli: &subcontract_testkit::Cli| {
+        looks.map(|look| cli.run(look.iter().chain(&["--json"])).success().stdout)
+    };
     let before = look(&old);
     old.run(["store", "copy"]).exits(2).stderr_has("no shared store");
 

@@ -184,10 +184,9 @@ impl Chooser<'_> {
             self.parent.map(|parent| &parent.endpoint.provider).or(configured.map(|name| &name.provider));
         match provider {
             Some(provider) => built_in_tier(provider, tier),
-            None => BUILT_IN
-                .iter()
-                .filter_map(|known| built_in_tier(known.name, tier))
-                .find(|name| self.settings.endpoint(&name.provider).is_ok_and(|it| self.missing_key(it).is_none())),
+            None => BUILT_IN.iter().filter_map(|known| built_in_tier(known.name, tier)).find(|name| {
+                self.settings.endpoint(&name.provider).is_ok_and(|it| self.missing_key(it).is_none())
+            }),
         }
     }
 

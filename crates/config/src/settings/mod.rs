@@ -70,7 +70,9 @@ impl Settings {
             let guarded = settings.lay(&path, &text, trusted)?;
             if File::parse(&text).is_ok_and(|file| file.store.is_some() || file.fleet.is_some()) {
                 let (path, own) = (printable(path.display()), printable(settings.user_file.display()));
-                settings.warnings.push(format!("{path}: [store] and [fleet] are left out; they count only in {own}"));
+                settings
+                    .warnings
+                    .push(format!("{path}: [store] and [fleet] are left out; they count only in {own}"));
             }
             if !trusted && !guarded.is_empty() {
                 settings.warnings.push(format!(

@@ -71,9 +71,13 @@ impl Sharing {
     pub fn load(environment: &Environment) -> Result<Self> {
         let path = user_file(environment);
         let text = Boundary::NONE.read(&path, FILE_LIMIT)?;
-        let file = text.filter(|text| text.contains("store") || text.contains("fleet")).map(|text| File::parse(&text));
-        let File { store, fleet, .. } = file.transpose().map_err(|flaw| flaw.in_file(&path))?.unwrap_or_default();
-        let given = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let file = text
+            .filter(|text| text.contains("store") || text.contains("fleet"))
+            .map(|text| File::parse(&text));
+        let File { store, fleet, .. } =
+            file.transpose().map_err(|flaw| flaw.in_file(&path))?.unwrap_or_default();
+        let given =
+            |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let StoreSection { url, remote } = store.unwrap_or_default();
         let (url, remote, fleet) = (given(url), given(remote), fleet.map(Fleet::from));
         let mistake = |message: &str| Error::usage(format!("{}: {message}", path.display()));
@@ -87,13 +91,16 @@ impl Sharing {
                 .hint("its workers find agents in PostgreSQL, and files on that git remote"));
         }
         if fleet.as_ref().is_some_and(|fleet| fleet.queue.is_empty() || fleet.heartbeat.as_secs() == 0) {
-            return Err(mistake("[fleet] needs a `queue` with a name, and a `heartbeat` of a second or more"));
+            return Err(mistake(
+                "[fleet] needs a `queue` with a name, and a `heartbeat` of a second or more",
+            ));
         }
         Ok(Self { remote: remote.filter(|_| store_url.is_some()), store_url, fleet })
     }
 }
 
 fn has_password(url: &str) -> bool {
-    let has = |url: url::Url| url.password().is_some() || url.query_pairs().any(|(name, _)| name == "password");
+    let has =
+        |url: url::Url| url.password().is_some() || url.query_pairs().any(|(name, _)| name == "password");
     url.parse().is_ok_and(has)
 }

@@ -70,11 +70,7 @@ impl RunHost {
             None => store(tx, handover)?.map(Some),
             Some(_) => Ok(None),
         };
-        match self
-            .runtime
-            .dispatch(self.runtime.handover_of_children(), unless_halted)
-            .await
-        {
+        match self.runtime.dispatch(self.runtime.handover_of_children(), unless_halted).await {
             Ok(Some(agent)) => Ok(agent),
             Ok(None) => pending().await,
             Err(error) => Err(scripts_fault(error)),

@@ -77,7 +77,9 @@ pub(crate) async fn drive(runtime: &Runtime, claim: Claim, shift: Option<Arc<Shi
         let shift = shift.clone();
         let work = async move {
             // Boxed, or the task would keep room for loading, and for several copies of the driver.
-            let Some(mut driver) = Box::pin(Driver::load(runtime, claim, demand, shift)).await? else { return Ok(()) };
+            let Some(mut driver) = Box::pin(Driver::load(runtime, claim, demand, shift)).await? else {
+                return Ok(());
+            };
             let driven = match driver.agent.kind {
                 Kind::Run => Box::pin(driver.drive_run()).await,
                 _ => Box::pin(driver.run()).await,
@@ -131,7 +133,12 @@ impl Driver {
     }
 
     /// `None` if the claim is not, or no longer, this worker's.
-    async fn load(runtime: &Runtime, claim: Claim, demand: Option<Outcome>, shift: Option<Arc<Shift>>) -> Result<Option<Box<Self>>> {
+    async fn load(
+        runtime: &Runtime,
+        claim: Claim,
+        demand: Option<Outcome>,
+        shift: Option<Arc<Shift>>,
+    ) -> Result<Option<Box<Self>>> {
         let listener = runtime.store.listen(Topic::Control, claim.agent)?;
         let load = move |tx: &subcontract_store::Tx| {
             let (agent, accounts) = (tx.agent(claim.agent)?, tx.accounts(claim.agent)?);
@@ -142,11 +149,13 @@ impl Driver {
         if agent.claim() != claim || agent.worker != Some(worker) {
             return Ok(None);
         }
-        let (stored, contract) = (runtime.stored_contract(&agent.contract).await?, runtime.contract(&agent).await?);
+        let (stored, contract) =
+            (runtime.stored_contract(&agent.contract).await?, runtime.contract(&agent).await?);
         let concurrency = accounts.last().and_then(|root| root.limits.concurrency).unwrap_or(1);
         let tree = runtime.trees.get_or(agent.root, || Tree::new(concurrency));
         let ancestry: Arc<[Id]> = accounts.iter().map(|account| account.agent).collect();
-        let journal = Journal::new(runtime, &contract, &agent, &records, Arc::clone(&tree), Arc::clone(&ancestry));
+        let journal =
+            Journal::new(runtime, &contract, &agent, &records, Arc::clone(&tree), Arc::clone(&ancestry));
         let unmoved = journal.state.moving_from.clone().filter(|_| !journal.travels());
         let start = unmoved.or_else(|| journal.state.work.files.clone());
         let workspace = runtime.own_workspace(&agent, &contract, start);
@@ -157,7 +166,9 @@ impl Driver {
             control: Control::new(runtime.store.clone(), claim, listener, agent.halt.clone(), demand),
             holdings: Holdings::default(),
             preparation: None,
-            has_processes: contract.executor.is_some() && journal.state.has_run_commands && !journal.travels(),
+            has_processes: contract.executor.is_some()
+                && journal.state.has_run_commands
+                && !journal.travels(),
             conversation: None,
             tokens: Default::default(),
             has_children: accounts[0].descendants > 0,
@@ -203,7 +214,10 @@ impl Driver {
     /// Like `commit_with`, for a transaction that hands agents to this process.
     async fn commit_handing_over<T: Send + 'static>(
         &mut self,
-        also: impl FnOnce(&mut journal::Commit, &mut crate::worker::Handover) -> Result<T> + Clone + Send + 'static,
+        also: impl FnOnce(&mut journal::Commit, &mut crate::worker::Handover) -> Result<T>
+        + Clone
+        + Send
+        + 'static,
     ) -> Result<T> {
         let mut handover = self.runtime.handover_of_children();
         let (value, handover) =

@@ -51,7 +51,11 @@ impl Driver {
                 budget: parent.accounts[0].given.max_tokens,
                 retry_failures: had_ended,
                 spare_lost_commands: was_given_script,
-                ..self.runtime.pass(&*self.runtime.stored_contract(&self.agent.contract).await?, files, &program)?
+                ..self.runtime.pass(
+                    &*self.runtime.stored_contract(&self.agent.contract).await?,
+                    files,
+                    &program,
+                )?
             };
             let host = RunHost::new(
                 self.runtime.clone(),

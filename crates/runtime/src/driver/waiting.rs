@@ -31,7 +31,10 @@ pub(super) struct Holdings {
 /// The contract's `--lock`.
 enum Lock {
     /// The kernel takes it back if the worker dies.
-    OnMachine { _file: File, _turn: OwnedMutexGuard<()> },
+    OnMachine {
+        _file: File,
+        _turn: OwnedMutexGuard<()>,
+    },
     InStore,
 }
 
@@ -102,7 +105,9 @@ impl Driver {
     async fn lock_in_store(&mut self, name: String) -> Result<Option<Lock>> {
         let runtime = self.runtime.clone();
         let take = move |commit: &mut Commit| match commit.lock_holder(&name)? {
-            Some(other) if other.id != commit.agent && runtime.has_live_worker(commit, &other)? => Ok(Some(other.id)),
+            Some(other) if other.id != commit.agent && runtime.has_live_worker(commit, &other)? => {
+                Ok(Some(other.id))
+            }
             _ => commit.take_lock(&name, commit.agent).map(|()| None),
         };
         while let Some(holder) = self.commit_with(take.clone()).await? {

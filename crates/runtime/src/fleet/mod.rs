@@ -3,8 +3,8 @@
 mod station;
 
 use futures_util::future::{BoxFuture, join_all};
-use subcontract_core::{Contract, Error, Result};
 pub use subcontract_config::Fleet;
+use subcontract_core::{Contract, Error, Result};
 pub use subcontract_store::Wakeup;
 
 pub use self::station::Shift;
@@ -39,7 +39,8 @@ impl Runtime {
     /// Why an agent works on this machine although there is a fleet.
     pub(crate) fn tie_to_machine(&self, contract: &Contract) -> Option<String> {
         let (authority, remote) = (&contract.authority, self.fleet().and(self.sharing.remote.as_ref())?);
-        let has_custom_tools = self.toolbox.place_for(contract, Place::Detached).ok() != Some(Place::Detached);
+        let has_custom_tools =
+            self.toolbox.place_for(contract, Place::Detached).ok() != Some(Place::Detached);
         let ties = [
             (authority.in_place, "--in-place changes this checkout".to_owned()),
             (!self.travels(contract), format!("this project has no git remote named `{remote}`")),
@@ -63,14 +64,21 @@ impl Runtime {
             return Ok(());
         }
         self.key(contract).map(drop).map_err(|error| match self.tie_to_machine(contract) {
-            Some(tie) => Error { message: format!("{}; it works on this machine, since {tie}", error.message), ..error },
+            Some(tie) => Error {
+                message: format!("{}; it works on this machine, since {tie}", error.message),
+                ..error
+            },
             None => error,
         })
     }
 
     pub(crate) async fn check_fleet(&self) -> Result<()> {
         // A worker's wake-ups wait in the store until Temporal is back.
-        if self.station.get().is_some() { Ok(()) } else { self.dispatcher.get().ok_or_else(not_built_in)?.check().await }
+        if self.station.get().is_some() {
+            Ok(())
+        } else {
+            self.dispatcher.get().ok_or_else(not_built_in)?.check().await
+        }
     }
 
     /// Passes on the wake-ups that are due. Those that Temporal does not take come due again.

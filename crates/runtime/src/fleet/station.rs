@@ -56,7 +56,9 @@ impl Shift {
     /// Never, where there is no shift.
     pub(crate) async fn over(shift: Option<&Self>) {
         match shift {
-            Some(shift) => Box::pin(async { drop(shift.is_over.subscribe().wait_for(|is_over| *is_over).await) }).await,
+            Some(shift) => {
+                Box::pin(async { drop(shift.is_over.subscribe().wait_for(|is_over| *is_over).await) }).await
+            }
             None => std::future::pending().await,
         }
     }

@@ -150,7 +150,10 @@ impl Runtime {
 
     /// Children work where their parent does: in its process, or in its fleet.
     pub(crate) fn handover_of_children(&self) -> Handover {
-        Handover { queue: self.station.get().map(|station| station.queue.clone()), ..self.handover(Place::Here) }
+        Handover {
+            queue: self.station.get().map(|station| station.queue.clone()),
+            ..self.handover(Place::Here)
+        }
     }
 
     /// To this machine, for work that needs no key.
@@ -174,7 +177,8 @@ impl Runtime {
     ) -> Result<T> {
         let runtime = self.clone();
         let task = tokio::spawn(async move {
-            let (value, handover) = runtime.store.write(move |tx| Ok((work(tx, &mut handover)?, handover))).await?;
+            let (value, handover) =
+                runtime.store.write(move |tx| Ok((work(tx, &mut handover)?, handover))).await?;
             let must_relay = handover.queue.is_some() && runtime.station.get().is_none();
             handover.complete()?;
             if must_relay {

@@ -77,7 +77,13 @@ impl Runtime {
         self.store.read(move |tx| runtime.status_under(tx, kind, stored, worker)).await
     }
 
-    pub(crate) fn status_under(&self, tx: &Tx, kind: Kind, stored: Status, worker: Option<Id>) -> Result<Status> {
+    pub(crate) fn status_under(
+        &self,
+        tx: &Tx,
+        kind: Kind,
+        stored: Status,
+        worker: Option<Id>,
+    ) -> Result<Status> {
         let needs_worker = kind != Kind::Context && !stored.is_at_rest();
         let is_interrupted = needs_worker && !worker.map_or(Ok(false), |worker| self.is_alive(tx, worker))?;
         Ok(if is_interrupted { Status::Interrupted } else { stored })

@@ -125,7 +125,8 @@ impl Runtime {
 
     /// The life of a detached worker. `lock` is the locked file that its starter handed it.
     pub async fn work(&self, id: Id, lock: File) -> Result<()> {
-        let worker = self.worker.get_or_init(|| Worker::new(self, id, lock)).as_ref().map_err(Clone::clone)?;
+        let worker =
+            self.worker.get_or_init(|| Worker::new(self, id, lock)).as_ref().map_err(Clone::clone)?;
         let mut queue = self.store.listen(Topic::Queue, id)?;
         loop {
             self.store

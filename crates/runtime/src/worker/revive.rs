@@ -54,10 +54,8 @@ impl Runtime {
             handover.queue.take_if(|_| is_embedded);
         }
         let runtime = self.clone();
-        self.dispatch(handover, move |tx, handover| {
-            runtime.take_up(tx, handover, top, revival, is_embedded)
-        })
-        .await
+        self.dispatch(handover, move |tx, handover| runtime.take_up(tx, handover, top, revival, is_embedded))
+            .await
     }
 
     fn due(&self, tx: &Tx, top: Id, revival: &Revival) -> Result<Vec<Agent>> {

@@ -36,7 +36,8 @@ impl World {
             state_folder: state.clone(),
             helper: folder.path().join("no process is ever started"),
         };
-        let store = url.map_or_else(|| Store::open(&state), |url| Store::connect(&url, &environment)).unwrap();
+        let store =
+            url.map_or_else(|| Store::open(&state), |url| Store::connect(&url, &environment)).unwrap();
         let answering = Arc::clone(&script);
         let server = Server::start(move |request| answering.answer(request)).unwrap();
         let api = [Api::Anthropic, Api::Responses, Api::Chat][seed as usize % 3].name();
@@ -69,7 +70,10 @@ impl World {
         }
     }
 
-    pub async fn read<T: Send + 'static>(&self, look: impl FnOnce(&Tx) -> Result<T> + Clone + Send + 'static) -> T {
+    pub async fn read<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Tx) -> Result<T> + Clone + Send + 'static,
+    ) -> T {
         self.store.read(look).await.unwrap()
     }
 

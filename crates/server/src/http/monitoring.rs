@@ -47,13 +47,23 @@ const FAMILIES: [Family; 7] = [
         samples: |metrics| count(metrics.requests_in_flight),
     },
     Family { name: "steps_total", help: "Replies in the journals", samples: |metrics| count(metrics.steps) },
-    Family { name: "requests_total", help: "Billed requests", samples: |metrics| count(metrics.usage.requests) },
+    Family {
+        name: "requests_total",
+        help: "Billed requests",
+        samples: |metrics| count(metrics.usage.requests),
+    },
     Family {
         name: "tokens_total",
         help: "Billed tokens; input includes the cached",
         samples: |Metrics { usage, .. }| {
-            let kinds = [("input", usage.input_tokens), ("cached", usage.cached_tokens), ("output", usage.output_tokens)];
-            kinds.map(|(kind, tokens)| (format!(",kind=\"{kind}\""), tokens.map(|tokens| tokens as f64))).into()
+            let kinds = [
+                ("input", usage.input_tokens),
+                ("cached", usage.cached_tokens),
+                ("output", usage.output_tokens),
+            ];
+            kinds
+                .map(|(kind, tokens)| (format!(",kind=\"{kind}\""), tokens.map(|tokens| tokens as f64)))
+                .into()
         },
     },
     Family {
@@ -76,14 +86,17 @@ pub async fn health(State(site): State<Arc<Site>>) -> impl IntoResponse {
 }
 
 pub async fn metrics(State(site): State<Arc<Site>>) -> Result<impl IntoResponse, Failure> {
-    let projects = try_join_all(site.projects.iter().map(|served| served.runtime.metrics(&served.caller))).await?;
+    let projects =
+        try_join_all(site.projects.iter().map(|served| served.runtime.metrics(&served.caller))).await?;
     let mut text = String::new();
     for Family { name, help, samples } in FAMILIES {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         let _ = writeln!(text, "# HELP subcontract_{name} {help}.\n# TYPE subcontract_{name} {kind}");
         for metrics in &projects {
             let project = metrics.project.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-            for (labels, value) in samples(metrics).into_iter().filter_map(|(labels, value)| Some((labels, value?))) {
+            for (labels, value) in
+                samples(metrics).into_iter().filter_map(|(labels, value)| Some((labels, value?)))
+            {
                 let _ = writeln!(text, "subcontract_{name}{{project=\"{project}\"{labels}}} {value}");
             }
         }

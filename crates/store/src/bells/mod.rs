@@ -120,7 +120,9 @@ impl Bells {
 
     fn hear(self: &Arc<Self>, band: Band) -> Result<()> {
         let heard = self.heard[band as usize].get_or_init(|| match &self.carrier {
-            Carrier::Pipes(folder) => Pipe::open(folder, self.name.as_str(), band, Arc::downgrade(self)).map(Some),
+            Carrier::Pipes(folder) => {
+                Pipe::open(folder, self.name.as_str(), band, Arc::downgrade(self)).map(Some)
+            }
             Carrier::Postgres(line) => line.listen(band, Arc::downgrade(self)).map(|()| None),
         });
         heard.as_ref().map(drop).map_err(Clone::clone)

@@ -45,15 +45,21 @@ impl Address {
         // These three are ours, or mean more than the client makes of them.
         let own = |name| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
         let [schema, mode, authority] = ["schema", "sslmode", "sslrootcert"].map(own);
-        let is_own = |pair: &&str| ["schema=", "sslmode=", "sslrootcert="].iter().any(|key| pair.starts_with(key));
-        let others = Vec::from_iter(url.query().unwrap_or_default().split('&').filter(|pair| !is_own(pair))).join("&");
+        let is_own =
+            |pair: &&str| ["schema=", "sslmode=", "sslrootcert="].iter().any(|key| pair.starts_with(key));
+        let others =
+            Vec::from_iter(url.query().unwrap_or_default().split('&').filter(|pair| !is_own(pair))).join("&");
         url.set_query(Some(others.as_str()).filter(|others| !others.is_empty()));
-        let mut config: Config = url.as_str().parse().map_err(|error| Error::usage(format!("{}: {}", bad(), cause(&error))))?;
+        let mut config: Config =
+            url.as_str().parse().map_err(|error| Error::usage(format!("{}: {}", bad(), cause(&error))))?;
         if let (None, Some(password)) = (config.get_password(), environment.variable("PGPASSWORD")) {
             config.password(password);
         }
         let mode = ssl_mode(mode.as_deref(), config.get_hosts())?;
-        config.ssl_mode(mode).application_name("subcontract").target_session_attrs(TargetSessionAttrs::ReadWrite);
+        config
+            .ssl_mode(mode)
+            .application_name("subcontract")
+            .target_session_attrs(TargetSessionAttrs::ReadWrite);
         config.keepalives_idle(Duration::from_secs(10)).keepalives_interval(Duration::from_secs(5));
         config.keepalives_retries(3).tcp_user_timeout(Duration::from_secs(25));
         url.set_password(None).ok();
@@ -81,7 +87,9 @@ impl Address {
                 // A wrong password or an unknown database.
                 let is_refusal = error.code().is_some_and(|code| ["28", "3D"].contains(&&code.code()[..2]));
                 let hint = match () {
-                    () if is_refusal || cause.contains("password") => "check the user, the database and PGPASSWORD",
+                    () if is_refusal || cause.contains("password") => {
+                        "check the user, the database and PGPASSWORD"
+                    }
                     () if cause.contains("TLS") => {
                         "add `?sslrootcert=FILE` to the URL for a private authority, or `?sslmode=disable` on a network that you trust"
                     }
@@ -122,7 +130,9 @@ pub(super) fn cause(error: &tokio_postgres::Error) -> String {
 /// TLS always checks the certificate and the name, and is required unless the server is on this machine.
 fn ssl_mode(asked: Option<&str>, hosts: &[Host]) -> Result<SslMode> {
     let is_here = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        }
         Host::Unix(_) => true,
     };
     match asked {
@@ -139,7 +149,8 @@ fn tls(mode: SslMode, authority: Option<&str>) -> Result<MakeRustlsConnect> {
     let cannot = || "cannot set up TLS for the store";
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange; it is the provider that we build")]
     let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let (builder, mut roots) = (builder.with_safe_default_protocol_versions().or_system(cannot)?, RootCertStore::empty());
+    let (builder, mut roots) =
+        (builder.with_safe_default_protocol_versions().or_system(cannot)?, RootCertStore::empty());
     if let Some(file) = authority {
         let unreadable = || format!("cannot read the certificates in {file}");
         for certificate in CertificateDer::pem_file_iter(file).or_usage(unreadable)? {
@@ -155,7 +166,8 @@ fn tls(mode: SslMode, authority: Option<&str>) -> Result<MakeRustlsConnect> {
 
 fn checked_schema(name: Option<String>) -> Result<String> {
     let name = name.unwrap_or_else(|| DEFAULT_SCHEMA.to_owned());
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
+    let is_plain =
+        name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
     if is_plain && (1..=LONGEST_SCHEMA).contains(&name.len()) {
         return Ok(name);
     }

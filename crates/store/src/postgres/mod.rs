@@ -137,7 +137,9 @@ impl Database for Postgres {
     fn begin(&self, writes: bool) -> Result<Timestamp> {
         self.writes.set(writes);
         if !writes {
-            return self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[]).map(|()| Timestamp::now());
+            return self
+                .execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])
+                .map(|()| Timestamp::now());
         }
         self.execute("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
         // The server ends a process that freezes while it holds the lock. What it acknowledges is on disk.

@@ -44,5 +44,6 @@ fn format(database: &Postgres) -> Result<Option<usize>> {
     if !tx.one::<bool>(sql, &[&address.schema])? {
         return Ok(None);
     }
-    known_format(tx.one(&format!("SELECT number FROM \"{}\".format", address.schema), &[])?, address).map(Some)
+    known_format(tx.one(&format!("SELECT number FROM \"{}\".format", address.schema), &[])?, address)
+        .map(Some)
 }

@@ -78,7 +78,9 @@ impl<'a> FromSql<'a> for Cell<'a> {
 
 fn unescaped(raw: &[u8]) -> Vec<u8> {
     let mut bytes = raw.iter().copied();
-    let next = || bytes.next().and_then(|byte| if byte == ESCAPE { bytes.next()?.checked_sub(1) } else { Some(byte) });
+    let next = || {
+        bytes.next().and_then(|byte| if byte == ESCAPE { bytes.next()?.checked_sub(1) } else { Some(byte) })
+    };
     std::iter::from_fn(next).collect()
 }
 
