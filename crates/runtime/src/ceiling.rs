@@ -201,7 +201,7 @@ impl Bounded {
     }
 
     async fn narrow(&self, asked: Brief, kind: Kind) -> Result<Brief> {
-        asked.check()?;
+        asked.check_path_count()?;
         let bounds = self.bounds().await?;
         if let Some(name) = excess(asked.limits, self.most(&bounds, kind), false) {
             return Err(beyond(&format!("this {name}")));

@@ -109,11 +109,7 @@ impl Brief {
     pub(crate) fn check(&self) -> Result<()> {
         check_prompt(&self.prompt)?;
         check_limits(&self.limits)?;
-        if self.terms.allow_read.len() + self.terms.allow_write.len() > MAX_PATHS {
-            return Err(
-                Error::usage(format!("at most {MAX_PATHS} paths can be allowed")).hint("name their folders")
-            );
-        }
+        self.check_path_count()?;
         if self.terms.model.as_ref().is_some_and(|model| model.len() > MAX_KEY_BYTES) {
             return Err(Error::usage(format!("a model's name has at most {MAX_KEY_BYTES} bytes"))
                 .hint("give PROVIDER/ID"));
@@ -123,6 +119,15 @@ impl Brief {
                 .hint("if the key comes from a variable, see that it is set"));
         }
         self.owner.as_deref().map(checked_owner).transpose().map(drop)
+    }
+
+    pub(crate) fn check_path_count(&self) -> Result<()> {
+        if self.terms.allow_read.len() + self.terms.allow_write.len() > MAX_PATHS {
+            return Err(
+                Error::usage(format!("at most {MAX_PATHS} paths can be allowed")).hint("name their folders")
+            );
+        }
+        Ok(())
     }
 
     /// For a further assignment of an agent that exists.

@@ -96,9 +96,14 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
     const SLOTS: usize = 4;
     const BUDGET: f64 = 1.5;
     let Some(fleet) = Fleet::new() else { return };
-    let model = ScriptedModel::new(|request| match request.user_texts[0].contains("Write") {
-        true => writer(request),
-        false => request.by_step([Answer::call("read", json!({"path": "README.md"})), Answer::text("Read.")]),
+    let model = ScriptedModel::new(|request| {
+        let answer = match request.user_texts[0].contains("Write") {
+            true => writer(request),
+            false => {
+                request.by_step([Answer::call("read", json!({"path": "README.md"})), Answer::text("Read.")])
+            }
+        };
+        answer.output_tokens(200)
     });
     let (cli, postgres) = (fleet.submitter(&model).max_output(200), &fleet.team.postgres);
     let script = "export const meta = {name: 'many', description: 'Many'};
