@@ -130,6 +130,23 @@ fn an_agent_that_gets_on_between_kills_is_never_failed() {
 }
 
 #[test]
+fn a_run_whose_call_gets_on_between_kills_is_never_failed() {
+    let gate = Gate::new();
+    let steps = (0..30).map(|step| if step % 3 == 2 { look().held(&gate).then(look()) } else { look() });
+    let model = ScriptedModel::steps(steps.chain([done()]));
+    let cli = cli(&model);
+    cli.scratch.write("flow.js", "return agent('Look')");
+    let id = cli.run(["workflow", "run", "../flow.js", "--read-only", "--detach"]).success().id();
+    let wait = cli.start(["wait", &id]);
+    for kills in 0..10 {
+        eventually("the call gets on", || gate.arrivals() > kills || wait.has_exited());
+        kill_once(&cli);
+    }
+    wait.wait().success();
+    assert_eq!(statuses(&cli), ["completed"; 2]);
+}
+
+#[test]
 fn an_agent_that_cannot_even_be_stopped_in_good_order_fails_and_is_charged() {
     let model = ScriptedModel::steps([done()]);
     let cli = cli(&model);

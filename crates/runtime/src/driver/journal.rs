@@ -120,6 +120,7 @@ impl Journal {
         let (claim, pending, status) = (self.claim, std::mem::take(&mut self.pending), self.status.take());
         let standing = Some(self.state.standing()).filter(|standing| *standing != self.stored_standing);
         let is_forgiven = self.probation.take_if(|replies| *replies == 0).is_some();
+        let root = self.ancestry[self.ancestry.len() - 1];
         let is_working = status.as_ref().is_none_or(|(status, ..)| *status == Status::Running);
         let times = self.tree.take_time(&self.ancestry, if is_working { TIME_GRAIN } else { Duration::ZERO });
         let write = move |tx: &Tx| {
@@ -132,7 +133,8 @@ impl Journal {
                 tx.set_standing(claim.agent, standing)?;
             }
             if is_forgiven {
-                tx.set_crashes(claim.agent, 0)?;
+                // A run takes no steps of its own, so those of its calls must clear it.
+                [root, claim.agent].into_iter().try_for_each(|agent| tx.set_crashes(agent, 0))?;
             }
             times.into_iter().try_for_each(|(agent, time)| tx.add_time(agent, time))?;
             // The ledger must know of a settlement or a charge before `also` reads it.
