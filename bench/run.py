@@ -21,6 +21,7 @@ from pathlib import Path
 from statistics import median
 
 import beside_peers
+import fleet
 import growth
 import large_project
 import many_agents
@@ -48,7 +49,10 @@ CASES: dict[str, Callable[[Setup], Figures]] = {
     "long-history": partial(growth.at_two_sizes, growth.long_history, 2000),
     "library": partial(growth.at_two_sizes, growth.library, 100),
     "acp-executor": partial(growth.at_two_sizes, growth.acp_executor, 20),
+    "postgres": fleet.shared_store,
+    "fleet": fleet.fleet,
 }
+ONLY_BY_NAME = {"postgres", "fleet"}
 
 
 def isolate() -> None:
@@ -85,7 +89,7 @@ def print_case(name: str, setup: Setup, times: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default all: {', '.join(CASES)}")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; by default all but the last two")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parent / "../target/release/subcontract")
     parser.add_argument("--peers", type=Path, help="the folder that peers/install.sh filled")
     parser.add_argument("--runs", type=int, default=3, help="how often each case is run (default: 3)")
@@ -98,7 +102,7 @@ def main() -> None:
     setup = Setup(arguments.binary.resolve(), arguments.peers and arguments.peers.resolve())
     print_machine()
     failed = []
-    for name in arguments.cases or CASES:
+    for name in arguments.cases or [name for name in CASES if name not in ONLY_BY_NAME]:
         try:
             print_case(name, setup, arguments.runs)
         except Exception:  # noqa: BLE001

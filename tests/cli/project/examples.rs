@@ -12,9 +12,6 @@ use subcontract_testkit::Cli;
 use super::in_repository;
 use crate::bare;
 
-/// Its examples need a build with the feature `fleet`.
-const LEFT_OUT: &str = "fleet.md";
-
 /// In an agent's shell, the binary parses its arguments and then refuses to act. No other program is found.
 const PARSING_SHELL: &str = r#"
     PATH=/nowhere
@@ -30,7 +27,7 @@ const PARSING_SHELL: &str = r#"
 /// The page's name and the text of each block in this language.
 fn examples(language: &str) -> Vec<(String, String)> {
     let manual = std::fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = manual.filter(|page| page.is_file() && !page.ends_with(LEFT_OUT));
+    let pages = manual.filter(|page| page.is_file());
     let mut found = Vec::new();
     for page in pages.chain([in_repository("README.md")]) {
         let text = std::fs::read_to_string(&page).unwrap();
