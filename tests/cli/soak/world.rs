@@ -117,6 +117,8 @@ impl World {
         match life % 8 {
             1 => self.suspend(running),
             3 | 6 if disk::is_small() => {
+                // It may cost a death of its own, and another when `wait` restarts the work.
+                self.until_crashes_are_at_most(running, 2);
                 let _filler = self.fill_disk();
                 self.pause(400);
             }
@@ -133,8 +135,12 @@ impl World {
         let wanted = self.model.request_count() + more;
         self.until(running, |world| world.model.request_count() >= wanted);
         self.pause(if more == 0 { 150 } else { 60 });
-        let suspects = "SELECT id FROM agents WHERE worker IS NOT NULL AND crashes > 3";
-        self.until(running, |world| world.rows::<(String,)>(suspects).is_empty());
+        self.until_crashes_are_at_most(running, 3);
+    }
+
+    fn until_crashes_are_at_most(&self, running: &Running, most: u32) {
+        let suspects = format!("SELECT id FROM agents WHERE worker IS NOT NULL AND crashes > {most}");
+        self.until(running, |world| world.rows::<(String,)>(&suspects).is_empty());
     }
 
     /// Or until nothing more will happen.
