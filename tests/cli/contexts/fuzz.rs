@@ -6,7 +6,7 @@ use subcontract_hosts::hook::{self, Answer};
 use subcontract_hosts::setup::{self, Host, Registration};
 use subcontract_testkit::{Cli, Value, json, mutations, text_mutations};
 
-use super::{Conversation, GOAL, assert_told, implementer};
+use super::{Conversation, GOAL, assert_denied, assert_told, implementer};
 use crate::bare;
 
 fn environment(cli: &Cli) -> Environment {
@@ -46,6 +46,13 @@ async fn no_command_after_a_commit_keeps_the_hook_from_refusing_it() {
         assert_eq!(decide(&format!("git commit\n{script}")).await, "deny");
     }
     assert!(allowed > 0);
+}
+
+#[test]
+fn a_command_cannot_outlast_the_hook() {
+    let cli = bare();
+    let script = format!("{} git commit", "cd a; apply_patch; ".repeat(50_000));
+    assert_denied(bound_child(&cli).bash(&script), "does not let you");
 }
 
 #[tokio::test]

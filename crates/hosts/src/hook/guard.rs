@@ -1,12 +1,17 @@
 //! What a bound child may not do, as far as a tool's name and arguments show it.
 
 use std::path::{Component, Path, PathBuf};
+use std::time::Instant;
 
 use subcontract_core::text;
 use subcontract_runtime::ContextSummary;
 
+use super::PATIENCE;
 use super::payload::Payload;
 use super::shell::{self, Command};
+
+/// The system takes no longer path.
+const MAX_PATH_BYTES: usize = 4096;
 
 const DIRECT_AGENTS: &str = "start or direct agents";
 const DISCARD_WORK: &str = "discard or move work in the user's files";
@@ -43,8 +48,9 @@ pub fn objection(context: &ContextSummary, payload: &Payload) -> Option<String> 
         root: work_tree(&context.terms.project, &folder),
         folder: Some(folder),
         outer_folders: Vec::new(),
+        started: Instant::now(),
     };
-    let deed = guard.tool(payload).err()?;
+    let deed = guard.tool(payload).and_then(|()| guard.in_time()).err()?;
     Some(format!(
         "Your contract {} does not let you {deed}. Do not work around this. If the task needs it, stop and \
          answer `status: blocked`.",
@@ -84,9 +90,15 @@ struct Guard<'a> {
     folder: Option<PathBuf>,
     /// Where each open subshell began.
     outer_folders: Vec<Option<PathBuf>>,
+    started: Instant,
 }
 
 impl Guard<'_> {
+    /// A call that outlasted the hook would run unchecked.
+    fn in_time(&self) -> Verdict {
+        forbid(self.started.elapsed() > PATIENCE, "make a call that is too long to be checked")
+    }
+
     fn tool(&mut self, payload: &Payload) -> Verdict {
         let tool = payload.text("tool_name").ok_or("call a tool that has no name")?.to_lowercase();
         let tool = tool.as_str();
@@ -107,6 +119,7 @@ impl Guard<'_> {
         if SHELL_TOOLS.contains(&tool) {
             let script = script(payload).ok_or("run a command that cannot be read")?;
             for command in shell::commands(&script) {
+                self.in_time()?;
                 self.command(&command, &script)?;
             }
         }
@@ -188,6 +201,7 @@ impl Guard<'_> {
     }
 
     fn real(&self, file: &str) -> Option<PathBuf> {
+        self.in_time().ok()?;
         let whole = if file.starts_with('/') { file.into() } else { self.folder.as_ref()?.join(file) };
         real(&whole)
     }
@@ -239,13 +253,17 @@ fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
         .map(str::trim)
 }
 
-/// With links and `..` resolved, though the file need not exist. `None` for a link that leads nowhere.
+/// With links and `..` resolved, though the file need not exist. `None` for a link that leads nowhere,
+/// and for a path that is too long.
 fn real(path: &Path) -> Option<PathBuf> {
     path.components().try_fold(PathBuf::new(), |mut real, part| {
         if part == Component::ParentDir {
             real.pop();
         } else {
             real.push(part);
+        }
+        if real.as_os_str().len() > MAX_PATH_BYTES {
+            return None;
         }
         if real.is_symlink() { real.canonicalize().ok() } else { Some(real) }
     })
