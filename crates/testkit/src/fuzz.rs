@@ -25,8 +25,8 @@ const LONGEST_RUN: usize = 60_000;
 /// longer than [`TIMEOUT`] ends the process.
 pub fn mutations(examples: &[impl AsRef<[u8]>], usual: u64) -> impl Iterator<Item = Vec<u8>> + Send {
     let examples = Vec::from_iter(examples.iter().map(|example| example.as_ref().to_vec()));
-    let witness = Witness::new();
-    seeds(usual).map(move |seed| {
+    let (witness, count) = (Witness::new(), examples.len() as u64);
+    (0..count).chain(seeds(usual).filter(move |seed| *seed >= count)).map(move |seed| {
         let input = examples.get(seed as usize).cloned().unwrap_or_else(|| mutation(&examples, seed));
         witness.note(seed, &input);
         input
