@@ -7,6 +7,7 @@ use futures_util::stream::iter;
 use subcontract_core::{Call, Entry, Intent, OpenCall, Result, Tool, ToolResult, text};
 use subcontract_tools::Files;
 use subcontract_workspace::View;
+use tokio::sync::Semaphore;
 
 use super::Driver;
 use crate::runtime::blocking;
@@ -15,6 +16,10 @@ use crate::schema;
 const MAX_OUTPUT_BYTES: usize = 40_000;
 const MIN_OUTPUT_BYTES: usize = 1000;
 const READS_AT_ONCE: usize = 8;
+
+/// Each agent that reads holds open folders, a thread and its results. Thousands whose replies come
+/// together would run the process out of files.
+static READERS: Semaphore = Semaphore::const_new(128);
 
 /// A call that the contract allows.
 pub(super) struct Allowed {
@@ -144,8 +149,15 @@ impl Driver {
     }
 
     async fn read(&mut self, calls: Vec<Allowed>) -> Result<()> {
+        let turn = tokio::select! {
+            biased;
+            turn = READERS.acquire() => turn,
+            () = self.control.halted() => return Ok(()),
+        };
         let (files, limit) =
             (self.files(self.workspace.reading().await?, calls.len()), self.output_limit(calls.len()));
+        // A fetch may take long, and others should not wait for that.
+        let _turn = calls.iter().all(|call| call.tool != Tool::Fetch).then_some(turn);
         let run = |Allowed { number, tool, arguments, .. }| {
             let files = files.clone();
             async move {
