@@ -173,7 +173,7 @@ fn a_command_that_a_kill_cut_off_is_answered_and_never_run_again() {
 fn a_torn_end_of_the_stores_log_loses_only_what_was_torn() {
     for (cut, padding) in [(1, 0), (2000, 0), (4200, 0), (9000, 0), (0, 5000), (100, 5000)] {
         let model = ScriptedModel::steps([super::read("README.md"), Answer::text("Done.")]);
-        let cli = cli(&model);
+        let cli = cli(&model).local_store();
         assert!(cli.command(["run", "Look", "--read-only"]).crash_at("commit-after", 4).run().crashed());
         let mut log = cli.state.read_bytes("store.db-wal");
         log.truncate(log.len() - cut);

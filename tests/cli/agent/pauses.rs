@@ -38,7 +38,7 @@ fn a_signal_pauses_once_the_request_is_in_and_starts_no_edit() {
     for signal in [Signal::INT, Signal::TERM] {
         let gate = Gate::new();
         let model = ScriptedModel::steps([edit("README.md", "#", "##").held(&gate), Answer::text("Done.")]);
-        let cli = cli(&model);
+        let cli = cli(&model).local_store();
         let running = cli.start(["run", "Edit", "--in-place"]);
         gate.wait_for(1);
         running.signal(signal);

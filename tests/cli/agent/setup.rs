@@ -30,7 +30,7 @@ fn one_providers_key_is_all_the_configuration_needed() {
 #[test]
 fn without_subcontract_home_the_platforms_folders_are_used() {
     let model = ScriptedModel::steps([Answer::text("Done.")]);
-    let cli = cli(&model);
+    let cli = cli(&model).local_store();
     cli.home.write(".config/subcontract/config.toml", cli.state.read("config.toml"));
     cli.command(["run", "Go"]).without_variable("SUBCONTRACT_HOME").run().success();
     assert!(cli.home.has(".local/state/subcontract/store.db"));

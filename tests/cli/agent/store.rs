@@ -1,10 +1,13 @@
-//! A store that is full, damaged or too new.
+//! A SQLite store that is full, damaged or too new.
 
 use rusqlite::Connection;
 use subcontract_testkit::{Answer, Api, Cli, Output, ScriptedModel, json, skipped};
 
 use super::{newest, read};
-use crate::cli;
+
+fn cli(model: &ScriptedModel) -> Cli {
+    crate::cli(model).local_store()
+}
 
 pub(super) fn open(cli: &Cli) -> Connection {
     Connection::open(cli.state.join("store.db")).unwrap()
@@ -135,7 +138,7 @@ fn a_store_from_a_newer_version_is_refused_and_left_as_it_is() {
 
 #[test]
 fn a_state_folder_that_cannot_be_made_is_named() {
-    let cli = crate::bare();
+    let cli = crate::bare().local_store();
     let home = cli.project.join("README.md/state");
     cli.command(["list"]).variable("SUBCONTRACT_HOME", home).run().exits(1).stderr_has("README.md/state");
 }

@@ -73,7 +73,7 @@ fn a_context_has_one_key_and_closed_stays_closed() {
 
 #[test]
 fn one_of_many_racing_binds_wins() {
-    let cli = bare();
+    let cli = bare().local_store();
     let context = implementer(&cli);
     let store = rusqlite::Connection::open(cli.state.join("store.db")).unwrap();
     // Under this lock, none can commit before all have been started.

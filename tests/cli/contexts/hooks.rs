@@ -159,7 +159,7 @@ fn of_racing_children_with_the_same_lines_one_gets_the_contract() {
 
 #[test]
 fn closing_or_a_broken_store_stops_a_child_and_nobody_else() {
-    let cli = bare();
+    let cli = bare().local_store();
     let main = Conversation::main(&cli, "codex");
     let (first, second, context) = (main.child("a1"), main.child("a2"), implementer(&cli));
     assert_told(first.prompt(&context.lines), GOAL);

@@ -57,7 +57,7 @@ fn a_fork_starts_from_the_history_and_the_files_of_its_step() {
 #[test]
 fn forks_do_not_copy_the_history() {
     let model = ScriptedModel::steps([Answer::text("long ".repeat(10_000)), done()]);
-    let cli = cli(&model);
+    let cli = cli(&model).local_store();
     let id = cli.run(["run", "--json", "--read-only", "Root"]).success().id();
     cli.run(["continue", &id, "More"]).success();
     let forks = [(); 3].map(|()| cli.run(["fork", "--json", &id, "More"]).success().id());

@@ -48,7 +48,7 @@ fn a_queued_root_does_not_hold_the_lock_that_a_running_tree_needs() {
         ("Root", vec![task_with("Child", json!({"lock": "db"})).held(&gate), done()]),
         ("", vec![done()]),
     ]);
-    let cli = cli(&model).config("[limits]\nroots = 1");
+    let cli = cli(&model).local_store().config("[limits]\nroots = 1");
     let root = spawn(&cli, "", "Root");
     gate.wait_for(1);
     let queued = spawn(&cli, "--lock db", "Queued");

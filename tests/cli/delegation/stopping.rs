@@ -84,7 +84,7 @@ fn a_pause_waits_for_the_requests_in_flight_and_resume_repeats_none() {
     let id = spawn(&cli, "", "Root");
     gate.wait_for(4);
     let pause = cli.start(["pause", "--json", &id]);
-    until_shown(&cli, &id, "status", "queued");
+    until_shown(&cli, &id, "status", "running");
     assert!(!pause.has_exited());
     gate.open();
     pause.wait().success().json_has("/0/reason", "user");

@@ -28,7 +28,7 @@ fn placeholders(cli: &Cli, model: &ScriptedModel) -> [(&'static str, String); 2]
 #[test]
 fn a_store_of_format_1_opens_and_its_work_goes_on() {
     let model = ScriptedModel::new(|request| Answer::text(format!("After {}.", prompt_of(request))));
-    let (cli, dump) = (cli(&model), std::fs::read_to_string(in_repository(FORMAT_1)).unwrap());
+    let (cli, dump) = (cli(&model).local_store(), std::fs::read_to_string(in_repository(FORMAT_1)).unwrap());
     let dump = placeholders(&cli, &model).iter().fold(dump, |dump, (name, value)| dump.replace(name, value));
     Connection::open(cli.state.join("store.db")).unwrap().execute_batch(&dump).unwrap();
 
