@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use crate::client::ERROR_BYTES;
 use crate::events::Events;
 use crate::transport::root_cause;
-use crate::wire::{Reader, Signal};
+use crate::wire::{MOST_CALLS, Reader, Signal};
 use crate::{Attempt, History, failure};
 
 const MEBIBYTE: usize = 1 << 20;
@@ -74,6 +74,11 @@ pub(crate) async fn read(
     if reply.is_none() {
         // A running count says nothing of what was produced after it.
         (usage.output, usage.cost) = (None, None);
+    }
+    if reply.as_ref().is_some_and(|reply| reply.calls.len() > MOST_CALLS) {
+        let message =
+            format!("the model made more than {MOST_CALLS} tool calls in one reply, and none was run");
+        return Attempt { outcome: Err(failure::new(FailureClass::Fatal, message)), usage, billed: true };
     }
     Attempt { outcome: reply.ok_or(failure), usage, billed: true }
 }

@@ -79,3 +79,16 @@ fn an_unreachable_server_is_named_and_costs_nothing() {
     let output = cli.run(["run", "Go"]).exits(1).stderr_has("cannot reach").stderr_has(&url);
     output.stderr_has("0 requests");
 }
+
+#[test]
+fn a_reply_with_too_many_calls_fails_the_agent_and_none_is_run() {
+    for api in Api::ALL {
+        let calls = (0..1001).map(|_| ("glob", subcontract_testkit::json!({"pattern": "*"})));
+        let model = ScriptedModel::in_order([Answer::calls(calls)]);
+        let cli = cli(&model).api(api);
+        let output = cli.run(["run", "Go", "--json", "--read-only"]).exits(1);
+        assert!(events(&cli, &output.id(), "result").is_empty());
+        output.json_has("/reason", "provider").stdout_has("more than 1000 tool calls");
+        assert_eq!(model.request_count(), 1);
+    }
+}

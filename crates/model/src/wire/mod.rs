@@ -54,6 +54,9 @@ pub(crate) trait Reader: Send {
     fn finish(self: Box<Self>, history: &History, max_output: u64) -> Option<Reply>;
 }
 
+/// In one reply. A reader may stop at one more, which shows that there were too many.
+pub(crate) const MOST_CALLS: usize = 1000;
+
 /// What an event means for the request.
 pub(crate) enum Signal {
     Nothing,

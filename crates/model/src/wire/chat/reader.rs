@@ -7,7 +7,7 @@ use subcontract_core::{Reply, Stop, Usage};
 use super::{Opaque, assistant};
 use crate::History;
 use crate::wire::openai_usage::Reported;
-use crate::wire::{Calls, Reader, Signal, extend, field, is_blank, refusal};
+use crate::wire::{Calls, MOST_CALLS, Reader, Signal, extend, field, is_blank, refusal};
 
 /// Finish reasons, in lower case, that are no normal end.
 const GIVEN_UP: &[&str] = &[
@@ -130,6 +130,9 @@ impl Stream {
 
     /// Servers leave out the index, or the id, or give every call the same one of either.
     fn add_fragment(&mut self, fragment: &Value) -> bool {
+        if self.calls.len() > MOST_CALLS {
+            return false;
+        }
         let (index, id) = (fragment["index"].as_u64(), field(fragment, "id"));
         let name = field(&fragment["function"], "name");
         let arguments = match &fragment["function"]["arguments"] {
