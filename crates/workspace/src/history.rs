@@ -18,6 +18,7 @@ use crate::disk::{self, Cannot};
 use crate::folder::{self, Folder, Name, path};
 use crate::repository::{self, Repository};
 use crate::tree::Tree;
+use crate::walk::Kind;
 use crate::{git, project};
 
 /// The settings that decide how files compare. Others may name a program or hold a token.
@@ -85,6 +86,8 @@ pub fn provide(repository: &Repository, tree: &Tree, access: &Access) -> Result<
     for name in &survey.withheld {
         missing.extend(files.status(name)?.is_none().then_some(name));
     }
+    let ignored = survey.left_out.iter().filter(|(_, kind)| *kind == Kind::File).map(|(name, _)| name);
+    let secrets = Vec::from_iter(ignored.filter(|name| access.hides(name)).cloned());
     for root in [&Name::new()].into_iter().chain(&tree.layout.excludes.submodules) {
         let (work_tree, place) = (repository.project.join(path(root)), folder::join(root, b".git"));
         if !project::is_work_tree(&work_tree) {
@@ -97,7 +100,7 @@ pub fn provide(repository: &Repository, tree: &Tree, access: &Access) -> Result<
         let wanted = if root.is_empty() { &tree.layout.start.head } else { &users.head };
         let missing = missing.iter().filter_map(|name| path(name).strip_prefix(path(root)).ok());
         let (missing, excludes) = (missing.map(folder::name_of).collect(), &tree.layout.excludes.patterns);
-        let lent = private.build(&side_path(tree, root), wanted, missing, excludes)?;
+        let lent = private.build(&side_path(tree, root), wanted, missing, &secrets, excludes)?;
         objects.push((root.clone(), folder::name_of(&lent)));
         if files.status(&place)?.is_some() {
             continue;
@@ -137,6 +140,7 @@ impl Private<'_> {
         objects: &Path,
         wanted: &Option<String>,
         missing: Vec<Name>,
+        secrets: &[Name],
         excludes: &str,
     ) -> Result<PathBuf> {
         git::initialise(&self.folder, &self.users.format, false)?;
@@ -156,7 +160,7 @@ impl Private<'_> {
         };
         self.write_references(head.as_deref())?;
         self.write_index(head.as_deref(), missing)?;
-        let lent = self.redact(head.as_deref())?;
+        let lent = self.redact(head.as_deref(), secrets)?;
         disk::replace(&alternates, &folder::name_of(objects))?;
         // Last, so that none of the calls above knows a filter.
         self.write_settings().map(|()| lent)

@@ -56,3 +56,30 @@ fn a_secret_that_was_committed_and_removed_is_withheld_too() {
         assert!(desk.result().contains("Oops") && !desk.result().contains("hunter2"), "{}", desk.result());
     }
 }
+
+#[test]
+fn a_secret_that_no_branch_holds_is_withheld_too() {
+    for aside in [
+        "git stash -q --all",
+        "git add -f .env; git commit -qm Oops; git reset -q --hard HEAD~",
+        "git add -f .env; git reset -q",
+    ] {
+        let desk = Desk::new();
+        desk.agent("git log");
+        desk.user(&format!("echo TOKEN=hunter2 > .env; {aside}"));
+        desk.run(&["--read-only"], [bash(READ_HISTORY)]).success();
+        let read = desk.result();
+        assert!(read.contains("+# Project") && !read.contains("hunter2"), "after `{aside}`: {read}");
+    }
+}
+
+#[test]
+fn a_sample_stays_in_the_history_though_the_users_secret_file_is_a_copy_of_it() {
+    let desk = Desk::new();
+    desk.user("echo TOKEN=old > .env.example; git add .; git commit -qm Old; cp .env.example .env");
+    desk.user("echo TOKEN=new > .env.example; git commit -qam New");
+    for _ in 0..2 {
+        desk.agent("git show HEAD~:.env.example");
+        assert_eq!(desk.result(), "TOKEN=old");
+    }
+}

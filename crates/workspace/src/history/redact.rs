@@ -12,7 +12,7 @@ use subcontract_core::Result;
 
 use super::Private;
 use crate::disk::{self, Cannot, Lock};
-use crate::folder;
+use crate::folder::{self, Folder, Name};
 use crate::git::{self, Call};
 use crate::repository::{self, Repository};
 
@@ -24,6 +24,12 @@ type Ids = BTreeSet<String>;
 #[derive(Default, Serialize, Deserialize)]
 struct Searched {
     tips: Ids,
+    /// The commits that only the user's stash, reflogs and further references name.
+    #[serde(default)]
+    aside: Ids,
+    /// The contents of present secret files that the history has openly, as in an old `.env.example`.
+    #[serde(default)]
+    samples: Ids,
     secrets: Ids,
     is_copied: bool,
 }
@@ -37,7 +43,8 @@ pub fn histories(repository: &Repository) -> PathBuf {
 
 impl Private<'_> {
     /// The object folder to lend, for the references and the index that this repository now has.
-    pub(super) fn redact(&self, head: Option<&str>) -> Result<PathBuf> {
+    /// `present` are the checkout's secret files.
+    pub(super) fn redact(&self, head: Option<&str>, present: &[Name]) -> Result<PathBuf> {
         let shallow = disk::read(&self.folder.join("shallow"))?;
         let key = format!("{:?}", (self.users.objects(), shallow, self.access.rules()));
         let place = histories(self.repository).join(repository::short_digest(key.as_bytes()));
@@ -49,7 +56,14 @@ impl Private<'_> {
         let mut tips = words(&self.call().run(["for-each-ref", "--format=%(objectname)"])?);
         tips.extend(head.map(str::to_owned));
         let (mut reached, staged) = (self.reach(&tips, &old.tips)?, self.staged()?);
-        let suspects = reached.iter().chain(&staged).filter(|(_, is_hidden)| *is_hidden);
+        // The agent's git has no name for these, but it can list all the objects that it is lent.
+        let aside = &self.named_by_user()? - &tips;
+        let mut unnamed = self.reach(&aside, &(&tips | &old.aside))?;
+        let (present, mut samples) = (self.ids_of(present)?, old.samples.clone());
+        let open = reached.iter().chain(&staged).filter(|(id, is_hidden)| !is_hidden && present.contains(id));
+        samples.extend(open.map(|(id, _)| id.clone()));
+        unnamed.extend(present.difference(&samples).map(|id| (id.clone(), true)));
+        let suspects = reached.iter().chain(&staged).chain(&unnamed).filter(|(_, is_hidden)| *is_hidden);
         let is_filled_file = |kind: &str, size: &str| kind == "blob" && size != "0";
         let mut secrets = select(self.call(), suspects.map(|(id, _)| id), is_filled_file)?;
         secrets.extend(old.secrets.iter().cloned());
@@ -68,9 +82,9 @@ impl Private<'_> {
             self.copy_objects(public.cloned().collect(), &objects)?;
             self.stand_in_for(&secrets, &objects)?;
         }
-        if (&tips, &secrets) != (&old.tips, &old.secrets) {
-            let searched =
-                serde_json::to_vec(&Searched { tips, secrets, is_copied }).expect("it is plain data");
+        if (&tips, &aside, &samples, &secrets) != (&old.tips, &old.aside, &old.samples, &old.secrets) {
+            let searched = serde_json::to_vec(&Searched { tips, aside, samples, secrets, is_copied })
+                .expect("it is plain data");
             disk::replace_synced(&record, &searched)?;
         }
         Ok(if is_copied { objects } else { self.users.objects() })
@@ -78,6 +92,19 @@ impl Private<'_> {
 
     fn named(&self, id: &str, name: &[u8]) -> Named {
         (id.to_owned(), self.access.hides(&folder::join(self.root, name)))
+    }
+
+    fn named_by_user(&self) -> Result<Ids> {
+        let question = ["rev-list", "--no-walk", "--ignore-missing", "--all", "--reflog"];
+        Ok(words(&self.repository.git.users(self.work_tree).run(question)?))
+    }
+
+    /// A file that was staged and unstaged, or in a stash that was dropped, has left an object with no name.
+    fn ids_of(&self, names: &[Name]) -> Result<Ids> {
+        let mut checkout = Folder::open(&self.repository.project)?;
+        let contents = names.iter().filter_map(|name| checkout.read(name).ok().flatten());
+        let id = |bytes: &[u8]| self.call().feed(["hash-object", "--no-filters", "--stdin"], bytes);
+        contents.map(|(_, bytes)| id(&bytes).map(|id| git::line(&id))).collect()
     }
 
     /// The objects that `tips` lead to and `known` do not.
