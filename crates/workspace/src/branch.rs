@@ -34,6 +34,10 @@ impl Repository {
     fn draft(&self, name: &str, base: &Snapshot, files: &Snapshot) -> Result<Draft> {
         let reference = self.free_branch(name)?;
         let users = UsersRepository::read(&self.git, &self.project)?;
+        if users.is_rebasing(&reference)? {
+            return Err(Error::conflict(format!("the branch {name} is being rebased"))
+                .hint("finish or abort the rebase, or name another branch"));
+        }
         let tip = self.resolve(&reference)?;
         let parent = tip.clone().or_else(|| base.head.clone());
         let missing = |commit: &str| {
@@ -90,8 +94,11 @@ impl Repository {
         let commit = match parent {
             Some(parent) if parent_tree.as_ref() == Some(&tree) => parent,
             parent => {
-                let identity =
-                    users.missing_identity().into_iter().map(|(key, value)| format!("{key}={value}"));
+                let mut identity = users.missing_identity();
+                // Git takes `EMAIL` only where no setting gives an address.
+                identity
+                    .retain(|(key, _)| *key != "user.email" || self.environment.variable("EMAIL").is_none());
+                let identity = identity.into_iter().map(|(key, value)| format!("{key}={value}"));
                 let mut arguments = vec!["commit-tree", "--no-gpg-sign", &tree];
                 arguments.extend(parent.iter().flat_map(|parent| ["-p", parent]));
                 let message = format!("{}\n", message.replace('\0', "").trim());

@@ -58,6 +58,23 @@ impl UsersRepository {
         self.common_folder.join("objects")
     }
 
+    fn is_on(&self, key: &str) -> bool {
+        self.settings.get(key).is_some_and(|value| {
+            ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
+        })
+    }
+
+    /// Whether a work tree is rebasing the branch. Its HEAD is detached meanwhile, and
+    /// `git rebase --abort` would drop a commit that was added to the branch.
+    pub fn is_rebasing(&self, reference: &str) -> Result<bool> {
+        let mut folders = disk::children(&self.common_folder.join("worktrees"))?;
+        folders.push(self.common_folder.clone());
+        let files =
+            |folder: PathBuf| ["rebase-merge", "rebase-apply"].map(|it| folder.join(it).join("head-name"));
+        let mut names = folders.into_iter().flat_map(files).filter_map(|file| std::fs::read(file).ok());
+        Ok(names.any(|name| git::line(&name) == reference))
+    }
+
     /// What a commit needs where the user has given no name or address.
     pub fn missing_identity(&self) -> Vec<(&'static str, &'static str)> {
         let identity = [("user.name", git::NAME), ("user.email", git::EMAIL)];
@@ -128,8 +145,7 @@ impl Repository {
         if project::is_work_tree(&self.project) {
             let users = self.list_tracked(checkout, b"", &mut survey, &mut tracked)?;
             survey.excludes.patterns = self.exclude_patterns(&users);
-            survey.excludes.ignore_case =
-                users.settings.get("core.ignorecase").is_some_and(|it| it == "true");
+            survey.excludes.ignore_case = users.is_on("core.ignorecase");
             survey.head = users.head;
         }
         let own = self.own_folders();

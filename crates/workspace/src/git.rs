@@ -250,9 +250,13 @@ impl Call {
 
 /// Waits for git, and returns what it printed.
 pub fn finish(child: Child, good: &[i32]) -> Result<Vec<u8>> {
+    finish_with_status(child, good).map(|(_, output)| output)
+}
+
+pub fn finish_with_status(child: Child, good: &[i32]) -> Result<(i32, Vec<u8>)> {
     let output = child.wait_with_output().or_system(|| "cannot wait for git")?;
     match output.status.code() {
-        Some(code) if good.contains(&code) => Ok(output.stdout),
+        Some(code) if good.contains(&code) => Ok((code, output.stdout)),
         _ => Err(failure(&output)),
     }
 }

@@ -59,11 +59,14 @@ impl<'a> Bench<'a> {
         import.finish()?;
         let arguments =
             ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "ours", "theirs"];
-        let output = git::finish(self.call().start(arguments)?, &[0, 1])?;
+        let (status, output) = git::finish_with_status(self.call().start(arguments)?, &[0, 1])?;
         // Status 1 is a conflict only if a tree came with it.
         let mut records = git::records(&output).map(folder::text);
         let tree = records.next().ok_or_else(|| Error::system("git merge-tree gave no result"))?;
-        Ok((tree, records.collect()))
+        let mut files = Vec::from_iter(records);
+        // Git promises only the status: a conflict between folders may name no file.
+        files.extend((status == 1 && files.is_empty()).then(|| "a folder".to_owned()));
+        Ok((tree, files))
     }
 }
 

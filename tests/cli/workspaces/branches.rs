@@ -59,3 +59,26 @@ fn a_filter_never_runs_a_program_in_the_checkout() {
     }
     assert!(!marker.exists());
 }
+
+#[test]
+fn a_branch_that_is_being_rebased_is_refused() {
+    let desk = Desk::new();
+    let id = desk.agent("echo a > a");
+    desk.user(
+        "git switch -qc work; touch b; git add b; git commit -qm B; git rebase -q --exec false main || true",
+    );
+    desk.cli.run(["integrate", &id, "--branch", "work"]).exits(4).stderr_has("being rebased");
+    desk.user("git rebase --abort; git switch -q main");
+    desk.cli.run(["integrate", &id, "--branch", "work"]).success();
+}
+
+#[test]
+fn a_commit_takes_its_address_from_the_variable_email_as_git_does() {
+    let desk = Desk::new();
+    let id = desk.agent("echo a > a");
+    desk.user("git config --unset user.email || true; git config --global --unset user.email || true");
+    let integrate =
+        desk.cli.command(["integrate", &id, "--branch", "work"]).variable("EMAIL", "me@example.com");
+    integrate.without_variable("GIT_AUTHOR_EMAIL").run().success();
+    assert_eq!(desk.user("git log -1 --format=%ae work"), "me@example.com");
+}
