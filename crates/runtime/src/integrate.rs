@@ -1,5 +1,6 @@
-//! What becomes of an agent's changes: looking at them, landing them, dropping them.
+//! What becomes of an agent's changes: looking at them, and landing them.
 
+mod discard;
 mod together;
 
 use std::future::pending;
@@ -156,7 +157,7 @@ impl Runtime {
                 if landing.check.is_some() {
                     let held =
                         self.workspaces.branch_files(&contract.project, agent.id, branch, &base, &files);
-                    self.check(&landing, Some(held.await?)).await??;
+                    self.check(&landing, held.await?).await??;
                 }
                 self.workspaces.branch(&contract.project, branch, &base, &files, &agent.title).await?;
             }
@@ -195,14 +196,29 @@ impl Runtime {
             }
         };
         if !(was_checked && merged.tree == files.tree)
-            && let Err(failure) = self.check(&landing, Some(merged.clone())).await?
+            && let Err(failure) = self.check(&landing, merged.clone()).await?
         {
             return Ok(Err(failure));
         }
         self.workspaces.land(project, &ours, &merged).await.map(Ok)
     }
 
-    pub(crate) async fn check(&self, landing: &Landing<'_>, files: Option<Snapshot>) -> Result<Result<()>> {
+    /// Runs the check on files that are about to land.
+    async fn check(&self, landing: &Landing<'_>, merged: Snapshot) -> Result<Result<()>> {
+        let mut checked = self.check_files(landing, Some(merged), "the merged files").await?;
+        if let Err(Error { kind: ErrorKind::Check, message, .. }) = &mut checked {
+            *message = format!("nothing of {} was integrated, because {message}", landing.agent.id);
+        }
+        Ok(checked)
+    }
+
+    /// The inner error is a failed check, in which `files` are called `named`.
+    pub(crate) async fn check_files(
+        &self,
+        landing: &Landing<'_>,
+        files: Option<Snapshot>,
+        named: &str,
+    ) -> Result<Result<()>> {
         let Landing { agent, contract, check: Some(check), .. } = landing else { return Ok(Ok(())) };
         if !contract.authority.no_sandbox && self.workspaces.tier().await? == Tier::None {
             return Ok(Err(Error::usage(
@@ -221,8 +237,7 @@ impl Runtime {
         let ran = ran?;
         let failure = || {
             format!(
-                "nothing of {} was integrated, because the check `{check}` failed on the merged files:\n{}",
-                agent.id,
+                "the check `{check}` failed on {named}:\n{}",
                 self.hide_keys(contract, &[], ran.result.text.clone())
             )
         };
@@ -282,83 +297,6 @@ impl Runtime {
         };
         let further = self.resolution(&agent, present, marked, &files).await?;
         self.store_further(caller, further, place).await.map(Some)
-    }
-
-    /// Takes work that has landed, or was done in place, out of the user's files again, all or
-    /// nothing. Returns the files that stay, because no snapshot has what they held before.
-    pub async fn undo(&self, caller: &Caller, id: &str) -> Result<Vec<String>> {
-        let agent = self.at_rest(caller, id).await?;
-        let (id, contract, work) = (agent.id, self.contract_in(caller, &agent).await?, &agent.standing.work);
-        if work.fate != Some(Fate::Landed) {
-            let elsewhere = || {
-                Error::conflict(format!(
-                    "the changes of {id} went to a branch or a parent, not to your files"
-                ))
-            };
-            return if work.is_integrated() { Err(elsewhere()) } else { Ok(Vec::new()) };
-        }
-        self.check_not_freed(&agent).await?;
-        let (base, files) = match work.base.clone().zip(work.files.clone()) {
-            // In place, what lies outside the scope is in the user's files too.
-            Some(both) if contract.authority.in_place => both,
-            _ => self.offered(id, &contract, work).await?,
-        };
-        let _turn = self.workspaces.lock_checkout(&contract.project).await?;
-        let spared = self.workspaces.undo(&contract.project, id, &base, &files).await?;
-        self.store.write(move |tx| settle(tx, &agent, Fate::Discarded)).await.map(|()| spared)
-    }
-
-    /// Drops the agent's changes and workspace. Its transcript stays, and so do its children's changes.
-    pub async fn discard(&self, caller: &Caller, id: &str) -> Result<Id> {
-        let agent = self.at_rest(caller, id).await?;
-        let (id, project, work) = (agent.id, self.checkout_of(&agent).await?, &agent.standing.work);
-        if work.base.is_none() && work.fate.is_none() {
-            return Ok(id);
-        }
-        self.workspaces.settle_landing(&project).await?;
-        if work.is_integrated() {
-            return self.discard_kept(agent).await.map(|()| id);
-        }
-        // They started from its snapshots, and have no claim of their own on those.
-        for descendant in self.store.read(move |tx| tx.subtree(id)).await?.iter().skip(1) {
-            if let Some(base) = descendant
-                .standing
-                .work
-                .base
-                .as_ref()
-                .filter(|_| descendant.standing.work.is_pending() || !descendant.status.has_ended())
-            {
-                self.workspaces.keep(&project, descendant.id, base).await?;
-            }
-        }
-        let _alone = self.exclude_new_work().await?;
-        let discard = move |tx: &Tx| {
-            if tx.agent(id)?.claim() != agent.claim() {
-                return Err(busy(id));
-            }
-            settle(tx, &agent, Fate::Discarded)
-        };
-        self.store.write(discard).await?;
-        self.workspaces.discard(&project, id).await.map(|()| id)
-    }
-
-    async fn discard_kept(&self, agent: Agent) -> Result<()> {
-        if agent.standing.work.kept.is_empty() {
-            return Ok(());
-        }
-        let (id, project, _alone) =
-            (agent.id, self.checkout_of(&agent).await?, self.exclude_new_work().await?);
-        let forget = move |tx: &Tx| {
-            let mut present = tx.agent(id)?;
-            if present.claim() != agent.claim() {
-                return Err(busy(id));
-            }
-            present.standing.work.kept.clear();
-            tx.append(id, &[Entry::Kept { paths: Vec::new() }])?;
-            tx.set_standing(id, &present.standing)
-        };
-        self.store.write(forget).await?;
-        self.workspaces.forget_kept(&project, id).await
     }
 
     async fn at_rest(&self, caller: &Caller, id: &str) -> Result<Agent> {

@@ -1,23 +1,21 @@
 //! Making agents: roots for callers, children for agents and runs.
 
+mod draft;
 mod locks;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use subcontract_core::budget::Account;
-use subcontract_core::{Contract, Entry, Error, Id, Kind, Limits, Result, Snapshot, State, Work};
+use subcontract_core::{Contract, Entry, Error, Id, Kind, Limits, Result, Snapshot, Work};
 use subcontract_store::{Agent, Identity, Tx};
 
-use crate::caller::checked_name;
+pub(crate) use self::draft::Draft;
 use crate::catalog::Catalog;
 use crate::lineage::Cut;
-use crate::resolve::{Lineage, Resolved, RunTools, can_write, resolve, shares_prefix};
-use crate::terms::checked_owner;
+use crate::resolve::{Lineage, RunTools, can_write, resolve};
 use crate::worker::Handover;
-use crate::{Brief, Caller, Place, Runtime, executor_terms, prompt};
-
-const RESERVED_NAMES: [&str; 3] = ["parent", "siblings", "council"];
+use crate::{Brief, Caller, Place, Runtime, executor_terms};
 
 /// An agent or a run, as its children need it.
 #[derive(Clone)]
@@ -28,16 +26,6 @@ pub(crate) struct Parent {
     pub files: Option<Snapshot>,
     /// From the parent up to the root.
     pub accounts: Vec<Account>,
-}
-
-/// An agent that is ready to be stored.
-#[derive(Clone)]
-pub(crate) struct Draft {
-    pub identity: Identity,
-    pub contract: Contract,
-    pub limits: Limits,
-    /// How its journal begins. The last is the assignment.
-    pub entries: Vec<Entry>,
 }
 
 impl Runtime {
@@ -117,6 +105,7 @@ impl Runtime {
         let mut hold = None;
         if caller.is_git && (has_files || self.travels(contract)) {
             hold = Some(self.hold_off_gc().await?);
+            self.workspaces.mirror_link(&contract.project, id)?;
             first.extend(self.first_files(id, contract, cut.as_ref()).await?);
             self.publish(contract, (id, 1), &first, &Work::default()).await?;
         }
@@ -164,12 +153,19 @@ impl Runtime {
                 let text = "it lacks the last changes of that step, which no snapshot has".into();
                 entries.push(Entry::Warned { text });
             }
+            let needs_base = !work.is_integrated() && !contract.authority.read_only;
             let kept = async {
-                self.workspaces.keep(project, id, &base).await?;
-                self.workspaces.keep(project, id, &files).await
+                for snapshot in [&files].into_iter().chain(needs_base.then_some(&base)) {
+                    // A claim can be made on what is gone. Claiming first keeps what is found.
+                    self.workspaces.keep(project, id, snapshot).await?;
+                    if !self.workspaces.has(project, snapshot).await? {
+                        return Err(Error::conflict("`gc` has freed them"));
+                    }
+                }
+                Ok(())
             };
             match kept.await {
-                Ok(()) if work.is_integrated() || contract.authority.read_only => {
+                Ok(()) if !needs_base => {
                     entries.push(Entry::starting_from(files));
                     return Ok(entries);
                 }
@@ -315,98 +311,4 @@ pub(crate) fn check_price(contract: &Contract, is_needed: bool) -> Result<()> {
         )));
     }
     Ok(())
-}
-
-impl Draft {
-    fn new(
-        caller: &Caller,
-        brief: &Brief,
-        resolved: Resolved,
-        limits: Limits,
-        cut: Option<&Cut>,
-    ) -> Result<Self> {
-        let Resolved { contract, digest, warnings, .. } = resolved;
-        let name = brief
-            .name
-            .as_deref()
-            .map(|name| checked_name("agent", &name.trim().replace(' ', "-")))
-            .transpose()?;
-        if name.as_ref().is_some_and(|name| RESERVED_NAMES.contains(&&*name.to_ascii_lowercase())) {
-            return Err(Error::usage(format!(
-                "an agent cannot be named any of: {}",
-                RESERVED_NAMES.join(", ")
-            )));
-        }
-        let identity = Identity {
-            key: brief.key.clone(),
-            owner: brief.owner.as_deref().map(checked_owner).transpose()?,
-            name,
-            forked_from: cut.map(|cut| cut.source),
-            fork_position: cut.map_or(0, |cut| cut.position),
-            stands_for: cut.and_then(|cut| cut.stands_for),
-            ..caller.new_root(Id::random(), brief.title(), &contract, digest)
-        };
-        let source = cut.map(|cut| &*cut.contract);
-        let parts = [
-            prompt::background(&contract, source),
-            prompt::own_terms(&contract, cut.is_some_and(|cut| cut.is_announced)),
-        ];
-        let preamble = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
-        let forked = cut.map(|cut| Entry::Forked {
-            from: cut.source,
-            keeps_prefix: !cut.has_other_prefix && shares_prefix(&contract, &cut.contract),
-        });
-        let warned = warnings.into_iter().map(|text| Entry::Warned { text });
-        let assigned = Entry::Assigned { preamble, prompt: brief.prompt.clone(), limits };
-        Ok(Self {
-            identity,
-            contract,
-            limits,
-            entries: forked.into_iter().chain(warned).chain([assigned]).collect(),
-        })
-    }
-
-    /// The inner error is a refusal, after which nothing has been written.
-    pub fn store(self, tx: &Tx, handover: &mut Handover) -> Result<Result<Id>> {
-        if let Some(refusal) = self.refusal(tx)? {
-            return Ok(Err(refusal));
-        }
-        let (id, mut state) = (self.identity.id, State::default());
-        self.entries.iter().for_each(|entry| state.apply(entry));
-        tx.insert_agent(&self.identity, &self.contract, self.limits)?;
-        tx.append(id, &self.entries)?;
-        tx.set_standing(id, &state.standing())?;
-        crate::council::seat_agent(tx, &self.identity, &self.contract)?;
-        handover.hand(tx, id).map(|()| Ok(id))
-    }
-
-    fn refusal(&self, tx: &Tx) -> Result<Option<Error>> {
-        if let Some(source) = self.identity.forked_from
-            && let Err(gone) = crate::lineage::check_whole(&tx.agent(source)?)
-        {
-            return Ok(Some(gone));
-        }
-        let Some(parent) = self.identity.parent else { return Ok(None) };
-        for account in tx.accounts(parent)? {
-            if let Some(most) = account.limits.max_agents.filter(|most| account.descendants >= *most) {
-                let message = format!("the limit of {most} agents (--max-agents) has been reached");
-                return Ok(Some(
-                    Error::conflict(message).hint("do the work yourself, or continue an agent that exists"),
-                ));
-            }
-        }
-        if let Some(lock) = &self.contract.lock
-            && let Some(refusal) = locks::refusal(tx, parent, lock)?
-        {
-            return Ok(Some(refusal));
-        }
-        if let Some(name) = &self.identity.name
-            && tx.relatives_named(&self.identity, name)?.iter().any(|other| {
-                other.parent == Some(parent) && other.name.as_ref() == Some(name) && !other.status.has_ended()
-            })
-        {
-            return Ok(Some(Error::usage(format!("another child that is still at work is named `{name}`"))));
-        }
-        Ok(None)
-    }
 }

@@ -62,7 +62,8 @@ impl Files {
             let complaint = format!("A path has at most {PATH_BYTES} bytes, and no NUL. Give another.");
             return Err(ToolResult::failed(complaint));
         }
-        let mut pending: Vec<OsString> = self.folder().join(path).iter().rev().map(Into::into).collect();
+        let mut pending: Vec<OsString> =
+            self.past_users_link(self.folder().join(path)).iter().rev().map(Into::into).collect();
         let (mut name, mut links, mut has_secret_alias) = (PathBuf::new(), 0, false);
         while let Some(part) = pending.pop() {
             if part == ".." {
@@ -80,6 +81,17 @@ impl Files {
             }
         }
         Ok(Place { has_secret_alias, ..self.locate(name) })
+    }
+
+    /// The agent's `/tmp` covers the user's, where a link may lead to the project. A path through
+    /// such a link means the project, and must not end up in the temp folder.
+    fn past_users_link(&self, path: PathBuf) -> PathBuf {
+        if self.locate(path.clone()).area != Area::Temp {
+            return path;
+        }
+        subcontract_workspace::way_into(&self.contract.project, &path)
+            .and_then(|(way, real)| Some(real.join(path.strip_prefix(way).ok()?)))
+            .unwrap_or(path)
     }
 
     /// The innermost root that holds `name` decides where it is.

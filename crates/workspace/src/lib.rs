@@ -36,7 +36,7 @@ mod workspaces;
 mod written;
 
 pub use merge::Merge;
-pub use project::Project;
+pub use project::{Project, way_into};
 pub use remote::Remote;
 pub use subcontract_sandbox::{Policy, Probe, Shell, Tier};
 pub use travel::Published;

@@ -10,12 +10,11 @@ use walkdir::WalkDir;
 use crate::access::Access;
 use crate::checkout::UsersRepository;
 use crate::clone::Relocation;
-
 use crate::folder::{self, Folder, path};
 use crate::git::Git;
 use crate::repository::Repository;
 use crate::tree::Tree;
-use crate::{Spec, branch, history, project, repository, walk};
+use crate::{Spec, blob, branch, disk, history, project, repository, walk};
 
 const PROVIDER_KEYS: [&str; 9] = [
     "ANTHROPIC_API_KEY",
@@ -38,6 +37,17 @@ const SEARCH_LIMIT: usize = 500_000;
 
 pub fn temp_folder(environment: &Environment, root: subcontract_core::Id) -> PathBuf {
     repository::home(environment).join("temp").join(root.as_str())
+}
+
+pub fn mirror_link(environment: &Environment, project: &Path, root: subcontract_core::Id) -> Result<()> {
+    let way = environment.variable("PWD").and_then(|start| project::way_into(project, Path::new(start)));
+    let Some((way, real)) = way.filter(|(way, real)| way != real) else { return Ok(()) };
+    let Ok(name) = way.strip_prefix("/tmp") else { return Ok(()) };
+    let temp = temp_folder(environment, root);
+    disk::make_folder(&temp)?;
+    // A name with `..` is refused, and commands then meet a missing folder.
+    let _ = Folder::open(&temp)?.create(&folder::name_of(name), blob::LINK, &folder::name_of(&real));
+    Ok(())
 }
 
 /// A key is withheld under any name, also where `[workspace] env` asks for it.

@@ -23,3 +23,10 @@ impl Project {
 pub fn is_work_tree(folder: &Path) -> bool {
     folder.join(".git/HEAD").symlink_metadata().is_ok() || folder.join(".git").is_file()
 }
+
+/// The shortest start of `path` that leads into `project` on this machine, and its real name.
+pub fn way_into(project: &Path, path: &Path) -> Option<(PathBuf, PathBuf)> {
+    let starts = Vec::from_iter(path.ancestors()).into_iter().rev();
+    let mut found = starts.map_while(|start| Some((start.to_owned(), start.canonicalize().ok()?)));
+    found.find(|(_, real)| real.starts_with(project))
+}

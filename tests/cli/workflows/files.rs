@@ -118,6 +118,14 @@ fn a_run_lands_only_behind_its_check() {
 }
 
 #[test]
+fn a_failed_check_speaks_of_integrating_only_if_that_was_asked_for() {
+    let lab = || Lab::new("await agent('write a 1')");
+    let failed = lab().run(&["--no-sandbox", "--check", "false"]).exits(1);
+    failed.stdout_has("`false` failed on the run's files").lacks("was integrated");
+    lab().run(&["--no-sandbox", "--check", "false", "--integrate"]).exits(1).stdout_has("was integrated");
+}
+
+#[test]
 fn a_read_only_run_cannot_write_through_a_call_or_a_command() {
     let lab =
         Lab::new("await agent('write a 1', {agentType: 'general', integrate: true}); await exec('echo > b')");

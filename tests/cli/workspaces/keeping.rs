@@ -159,3 +159,14 @@ fn work_left_on_a_side_branch_or_in_the_stash_is_named_and_outlives_gc() {
     desk.cli.run(["gc", "--older-than", "0s"]).success().stdout_has(&id);
     desk.go_on(&id, "git merge -q side; git stash pop -q").json_has("/changes", json!(["README.md", "a"]));
 }
+
+#[test]
+fn a_fork_of_work_that_gc_has_freed_starts_from_the_present_files() {
+    let desk = Desk::new();
+    let id = desk.agent("echo a > a");
+    desk.cli.run(["integrate", &id]).success();
+    desk.cli.run(["gc"]).success();
+    desk.user("echo later > later");
+    let fork = desk.will([write("b", "b")]).run(["fork", "--json", &id, "More"]).success();
+    fork.json_has("/changes", json!(["b"])).stdout_has("starts from the present files");
+}

@@ -7,6 +7,7 @@ mod desk;
 mod in_place;
 mod keeping;
 mod landing;
+mod paths;
 mod projects;
 mod secrets;
 mod shell;

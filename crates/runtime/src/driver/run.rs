@@ -112,8 +112,8 @@ impl Driver {
             return self.land(false).await;
         }
         let landing = Landing { agent: &self.agent, contract, work, check: contract.check.as_deref() };
-        let checked =
-            self.runtime.check(&landing, work.files.clone().filter(|_| !contract.authority.in_place)).await?;
+        let files = work.files.clone().filter(|_| !contract.authority.in_place);
+        let checked = self.runtime.check_files(&landing, files, "the run's files").await?;
         Ok(checked.map_or_else(
             |failure| Outcome::failed(Reason::Check, failure.to_string()),
             |()| Outcome::COMPLETED,

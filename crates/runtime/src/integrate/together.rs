@@ -50,7 +50,7 @@ impl Runtime {
         }
         let check = integration.check.as_deref();
         let landing = Landing { agent: leader, contract: &contract, work: &leader.standing.work, check };
-        if self.check(&landing, Some(all.clone())).await?.is_err() {
+        if self.check(&landing, all.clone()).await?.is_err() {
             return Ok(false);
         }
         self.workspaces.land(project, &ours, &all).await?;
