@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use subcontract_core::budget::Account;
-use subcontract_core::{Contract, Entry, Error, Id, Kind, Limits, Result, Snapshot, Work};
+use subcontract_core::{Contract, Entry, Error, ErrorKind, Id, Kind, Limits, Result, Snapshot, Work};
 use subcontract_store::{Agent, Identity, Tx};
 
 pub(crate) use self::draft::Draft;
@@ -173,6 +173,12 @@ impl Runtime {
                     let (changes, conflicted) = (work.changes.clone(), work.conflicted);
                     entries.push(Entry::Based { base, files, changes, conflicted });
                     return Ok(entries);
+                }
+                // A full disk is no reason to start from other files. A remote that lacks them can only fail.
+                Err(error)
+                    if error.kind != ErrorKind::Conflict && self.workspaces.remote(project).is_none() =>
+                {
+                    return Err(error);
                 }
                 Err(error) => entries.push(Entry::Warned {
                     text: format!(
