@@ -181,6 +181,8 @@ pub fn in_checkout(environment: &Environment, spec: &Spec, tier: Tier) -> Result
         let users = UsersRepository::read(&Git::find(environment, Some(checkout))?, checkout)?;
         if !read_only {
             branch::note_filters(&users, &repository::owner_folder(environment, checkout, spec.agent))?;
+            // Only what exists can be mounted. Where we cannot make it, commands cannot.
+            let _ = std::fs::create_dir(users.common_folder.join("hooks"));
         }
         // Git would run what is written there, outside the sandbox.
         for source in ["config", "hooks"].map(|part| users.common_folder.join(part)) {

@@ -100,3 +100,13 @@ fn in_place_secrets_and_gits_settings_are_guarded_or_the_user_is_warned() {
         }
     }
 }
+
+#[test]
+fn with_mounts_no_hook_can_be_added_to_a_repository_that_has_no_folder_for_them() {
+    for desk in Desk::in_each_sandbox().filter(|desk| desk.tier == "mounts") {
+        desk.user("rm -rf .git/hooks");
+        let script = "touch ran; mkdir -p .git/hooks; touch .git/hooks/pre-commit";
+        desk.run(&["--in-place"], [bash(script)]).success();
+        assert!(desk.project().has("ran") && !desk.project().has(".git/hooks/pre-commit"));
+    }
+}
