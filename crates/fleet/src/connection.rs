@@ -78,13 +78,18 @@ impl Dispatcher for Temporal {
             .boxed()
     }
 
-    fn wake(&self, Wakeup { agent, ticket, queue }: Wakeup) -> BoxFuture<'_, Result<()>> {
+    fn heartbeat(&self) -> Duration {
+        self.fleet.heartbeat
+    }
+
+    fn wake(&self, Wakeup { agent, ticket, queue, .. }: Wakeup) -> BoxFuture<'_, Result<bool>> {
         let options = WorkflowStartOptions::new(queue, format!("subcontract-{agent}-{ticket}")).build();
         let order = Order { agent, ticket, heartbeat: self.fleet.heartbeat };
         let start = async move {
             let client = self.client().await?;
             let start = client.start_workflow(Wake::run, order, options).map(|started| match started {
-                Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(()),
+                Ok(_) => Ok(true),
+                Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(false),
                 Err(error) => Err(error),
             });
             self.ask(start).await

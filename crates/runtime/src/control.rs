@@ -7,13 +7,13 @@ use futures_util::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
 use subcontract_core::{Entry, Error, Id, Kind, Limits, Outcome, Reason, Result, Status, Work};
-use subcontract_store::{Agent, Filter, Tx};
+use subcontract_store::{Agent, Filter, Tx, fleet};
 
 use crate::caller::Access;
 use crate::lineage::check_whole;
 use crate::spawn::{check_price, has_cost_limit};
 use crate::terms::{check_limits, checked_owner};
-use crate::worker::Revival;
+use crate::worker::{Revival, is_ordered_to_end};
 use crate::{Caller, Place, Runtime};
 
 pub(crate) const UNSETTLED: [Status; 3] = [Status::Queued, Status::Running, Status::Waiting];
@@ -165,8 +165,24 @@ impl Runtime {
             if pending.is_empty() {
                 return Ok(());
             }
-            for agent in pending {
-                self.until_undriven(agent.id, |_, agent| Ok(agent.halt.is_none())).await?;
+            let obeyed = async {
+                for agent in &pending {
+                    self.until_undriven(agent.id, |_, agent| Ok(agent.halt.is_none())).await?;
+                }
+                Ok(())
+            };
+            // A fleet may have no worker left to take over from a dead one. A pause may rightly take long.
+            let overdue =
+                pending.iter().filter(|agent| agent.worker == Some(fleet()) && is_ordered_to_end(agent));
+            let overdue = Vec::from_iter(overdue.map(|agent| agent.id));
+            let patience = if overdue.is_empty() { Duration::MAX } else { self.heartbeat() };
+            match tokio::time::timeout(patience, obeyed).await {
+                Ok(obeyed) => obeyed?,
+                Err(_) => {
+                    self.store
+                        .write(move |tx| overdue.iter().try_for_each(|agent| tx.unclaim(*agent)))
+                        .await?
+                }
             }
         }
     }

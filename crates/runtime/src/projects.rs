@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use subcontract_core::{Contract, Entry, Error, Id, Result, Work};
-use subcontract_store::Identity;
+use subcontract_core::{Contract, Entry, Error, ErrorKind, Id, Result, Work};
+use subcontract_store::{Claim, Identity};
 use subcontract_workspace::{Remote, View};
 
 use crate::runtime::{blocking, locked};
 use crate::{Caller, Runtime};
+
+const REMOTE_PATIENCE: Duration = Duration::from_secs(120);
 
 /// By the project's name.
 pub(crate) type Checkouts = Mutex<HashMap<String, PathBuf>>;
@@ -129,6 +132,29 @@ impl Runtime {
             )
             .hint("go on there; files travel only with `remote` under [store], and never in place")),
             _ => Ok(()),
+        }
+    }
+
+    /// Outlasts a short outage of the remote, since giving up would lose a call's result. A cancellation ends it.
+    pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(
+        &self,
+        claim: Claim,
+        work: impl Fn() -> F,
+    ) -> Result<T> {
+        let deadline = Instant::now() + REMOTE_PATIENCE;
+        loop {
+            let result = work().await;
+            if !result
+                .as_ref()
+                .is_err_and(|error| error.kind == ErrorKind::Store && Instant::now() < deadline)
+                || self
+                    .store
+                    .read(move |tx| tx.fence(claim))
+                    .await?
+                    .is_some_and(|halt| halt.status.has_ended())
+            {
+                return result;
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 -- What machines that share a store need.
 
 -- An agent that a fleet is to drive. The row is its wake-up: it commits with its cause, and is relayed to
--- Temporal until a worker has claimed it.
+-- Temporal again and again, since Temporal may not have got it, or may have lost it.
 CREATE TABLE placements (
     agent     TEXT PRIMARY KEY,
     root      TEXT NOT NULL,
@@ -13,7 +13,7 @@ CREATE TABLE placements (
 );
 CREATE INDEX held_back ON placements (root, placed_at) WHERE relay_at IS NULL;
 CREATE INDEX let_through ON placements (root) WHERE relay_at IS NOT NULL;
-CREATE INDEX unclaimed ON placements (relay_at) WHERE attempt = 0;
+CREATE INDEX to_relay ON placements (relay_at) WHERE relay_at IS NOT NULL;
 
 -- Who last took each `--lock`. It holds it for as long as it is being driven.
 CREATE TABLE locks (name TEXT PRIMARY KEY, agent TEXT NOT NULL);

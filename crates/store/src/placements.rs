@@ -9,8 +9,6 @@ use crate::{Agent, Claim, Topic};
 
 /// Whoever takes a wake-up to relay has this long, before another takes it.
 const RELAY_TIME: Duration = Duration::from_secs(15);
-/// Temporal has it. It is relayed again after this long, in case Temporal has lost its data.
-const CLAIM_TIME: Duration = Duration::from_secs(300);
 const MOST_AT_ONCE: u32 = 64;
 
 /// The worker of every agent that a fleet drives. It never dies: Temporal replaces its machines.
@@ -25,11 +23,13 @@ pub struct Wakeup {
     /// Tells this wake-up from the agent's earlier ones.
     pub ticket: u64,
     pub queue: String,
+    /// A worker has had it, so Temporal must know it.
+    pub was_claimed: bool,
 }
 
 impl FromRow for Wakeup {
     fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { agent: row.take()?, ticket: row.take()?, queue: row.take()? })
+        Ok(Self { agent: row.take()?, ticket: row.take()?, queue: row.take()?, was_claimed: row.take()? })
     }
 }
 
@@ -67,7 +67,7 @@ impl Tx<'_> {
                  AND relay_at IS NOT NULL AND kind = 'agent' AND status IN ('queued', 'running')",
                 &[&root],
             )?;
-            let room = self.account(root)?.limits.concurrency.unwrap_or(1).saturating_sub(at_work);
+            let room = self.concurrency(root)?.saturating_sub(at_work);
             self.execute(
                 "UPDATE placements SET relay_at = 0 WHERE agent IN
                  (SELECT agent FROM placements WHERE root = ?1 AND relay_at IS NULL ORDER BY placed_at LIMIT ?2)",
@@ -76,15 +76,37 @@ impl Tx<'_> {
         }
         self.all(
             "UPDATE placements SET relay_at = ?2 WHERE agent IN
-             (SELECT agent FROM placements WHERE attempt = 0 AND relay_at <= ?1 ORDER BY relay_at, placed_at LIMIT ?3)
-             RETURNING agent, ticket, queue",
+             (SELECT agent FROM placements WHERE relay_at <= ?1 ORDER BY relay_at, placed_at LIMIT ?3)
+             RETURNING agent, ticket, queue, attempt",
             &[&self.now, &self.now.after(RELAY_TIME), &MOST_AT_ONCE],
         )
     }
 
-    pub fn acknowledge(&self, wakeup: &Wakeup) -> Result<()> {
-        let sql = "UPDATE placements SET relay_at = ?3 WHERE agent = ?1 AND ticket = ?2";
-        self.execute(sql, &[&wakeup.agent, &wakeup.ticket, &self.now.after(CLAIM_TIME)])
+    /// With `was_unknown`, Temporal has started afresh on it, and so counts its attempts from one again.
+    pub fn acknowledge(&self, wakeup: &Wakeup, was_unknown: bool, again_after: Duration) -> Result<()> {
+        let sql = "UPDATE placements SET relay_at = ?3 WHERE agent = ?1 AND ticket = ?2 RETURNING 1";
+        let holds =
+            self.optional::<bool>(sql, &[&wakeup.agent, &wakeup.ticket, &self.now.after(again_after)])?;
+        if holds.is_some() && was_unknown && wakeup.was_claimed {
+            self.place(wakeup.agent, &wakeup.queue)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Lets whoever has told the agent to end take it from a worker that does not answer.
+    pub fn unclaim(&self, agent: Id) -> Result<()> {
+        self.execute("UPDATE placements SET attempt = 0 WHERE agent = ?1", &[&agent])
+    }
+
+    /// Whether one more agent of the tree may be running.
+    pub fn has_room(&self, root: Id) -> Result<bool> {
+        let sql = "SELECT count(*) FROM agents WHERE root = ?1 AND worker IS NOT NULL AND kind = 'agent' AND status = 'running'";
+        Ok(self.one::<u32>(sql, &[&root])? < self.concurrency(root)?)
+    }
+
+    fn concurrency(&self, root: Id) -> Result<u32> {
+        Ok(self.account(root)?.limits.concurrency.unwrap_or(1))
     }
 
     /// Voids all earlier claims, and returns the agent as it was left. `None` if the wake-up is

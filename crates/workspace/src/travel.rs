@@ -6,7 +6,7 @@
 //! A snapshot has no parent, and git would send all of its files. So its ref names a carrier: a commit of the same
 //! files, whose parents are the snapshot and the carrier of a similar one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use subcontract_core::{Error, Id, Result, Snapshot};
@@ -20,6 +20,7 @@ use crate::{folder, project};
 const REFS: &str = "refs/subcontract";
 /// Between the tries to reach the remote.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(2)];
+const REFUSALS: [&str; 2] = ["[remote rejected]", "remote unpack failed"];
 const DELETIONS_A_PUSH: usize = 200;
 
 /// A ref on the remote.
@@ -57,7 +58,11 @@ impl Repository {
         };
         self.push(remote, || self.at_store(), &[format!("{carrier}:{}", name(&snapshot.commit))])?;
         if let Some(head) = snapshot.head.as_ref().filter(|head| is_base && self.checkout_has(head)) {
-            self.push(remote, || self.at_checkout(), &[format!("{head}:{}", name(head))])?;
+            match self.push(remote, || self.at_checkout(), &[format!("{head}:{}", name(head))]) {
+                // A remote takes a shallow clone's commit only if it has the rest. The agent's git can do without.
+                Err(error) if error.message.contains("shallow update not allowed") => {}
+                pushed => pushed?,
+            }
         }
         if is_base {
             disk::replace(&last_base, snapshot.commit.as_bytes())?;
@@ -119,7 +124,8 @@ impl Repository {
     }
 
     fn carrier(&self, commit: &str) -> Result<Option<String>> {
-        let copy = disk::children(&self.store().join(REFS).join(commit))?.into_iter().find(is_ref);
+        let copy =
+            disk::children(&self.store().join(REFS).join(commit))?.into_iter().find(|copy| is_ref(copy));
         Ok(copy.map(|copy| disk::read(&copy)).transpose()?.flatten().map(|carrier| git::line(&carrier)))
     }
 
@@ -170,21 +176,27 @@ impl Repository {
     }
 }
 
-fn is_ref(path: &PathBuf) -> bool {
-    path.extension().is_none()
+fn is_ref(path: impl AsRef<Path>) -> bool {
+    path.as_ref().extension().is_none()
 }
 
-/// Without its remote, nothing of an agent's files can be recorded. That is no failure of the agent's.
+/// Without its remote, nothing of an agent's files can be recorded, which is no failure of the agent's. A refusal is.
 fn reach<T>(remote: &Remote, call: impl Fn() -> Result<T>) -> Result<T> {
-    let again = |result: Result<T>, pause| {
-        result.or_else(|_| {
+    let is_refusal = |error: &Error| REFUSALS.iter().any(|words| error.message.contains(words));
+    let again = |result: Result<T>, pause| match result {
+        Err(error) if !is_refusal(&error) => {
             std::thread::sleep(pause);
             call()
-        })
+        }
+        result => result,
     };
     PAUSES.into_iter().fold(call(), again).map_err(|error| {
-        let cause = error.message.replace(&remote.url, &remote.name);
-        Error::store(format!("cannot reach the remote {}: {cause}", remote.name))
-            .hint("check that `git push` to it works on this machine without a prompt")
+        let (name, cause) = (&remote.name, error.message.replace(&remote.url, &remote.name));
+        match is_refusal(&error) {
+            true => Error::system(format!("the remote {name} refuses the files: {cause}"))
+                .hint("let it take them, or have git ignore them"),
+            false => Error::store(format!("cannot reach the remote {name}: {cause}"))
+                .hint("check that `git push` to it works on this machine without a prompt"),
+        }
     })
 }

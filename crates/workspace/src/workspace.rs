@@ -67,6 +67,11 @@ impl Workspace {
         repository::owner_folder(&self.workspaces.environment, self.project(), self.spec.agent)
     }
 
+    /// Whether this machine has anything of the agent's that no snapshot holds.
+    pub fn has_been_here(&self) -> bool {
+        self.owner_folder().exists()
+    }
+
     fn writes_in_place(&self) -> bool {
         self.spec.contract.authority.in_place && !self.spec.contract.authority.read_only
     }

@@ -139,3 +139,46 @@ fn what_cannot_go_to_the_fleet_says_why() {
     cli.run(["spawn", "Write c"]).exits(1).stderr_has("cannot reach Temporal at http://127.0.0.1");
     assert_eq!((cli.run(["list", "--json"]).json().as_array().unwrap().len(), fleet.team.refs()), (2, refs));
 }
+
+#[test]
+fn concurrency_holds_after_a_wait_and_a_tied_run_stays_here() {
+    let Some(fleet) = Fleet::new() else { return };
+    let gate = Gate::new();
+    let model = ScriptedModel::steps([
+        Answer::call("ask", json!({"question": "May I?"})),
+        Answer::text("Done.").held(&gate),
+    ]);
+    let cli = fleet.submitter(&model).variable(Cli::KEY_VARIABLE, "own");
+    cli.project.write(
+        ".subcontract/agents/asker.md",
+        "---\nname: asker\ndescription: Asks\ntools: ask, write\n---\nAsk.",
+    );
+    let script = "export const meta = {name: 'three', description: 'Three'};
+                  await parallel([...'abc'].map(name => () => agent(name, {agentType: 'asker'})))";
+    cli.project.write("three.js", script);
+    let _workers = ["one", "two", "three"].map(|name| fleet.worker(&model, name, 1));
+    let items = || cli.run(["inbox", "--json"]).json().as_array().unwrap().clone();
+    let start = |more: &str| {
+        let id =
+            cli.run(format!("workflow run --detach --json --concurrency 1 three.js{more}").split(' ')).id();
+        eventually("all three ask", || items().len() == 3);
+        id
+    };
+    let answer_all =
+        || items().iter().for_each(|item| drop(cli.run(["answer", item["id"].as_str().unwrap(), "Yes."])));
+
+    let id = start("");
+    answer_all();
+    gate.wait_for(1);
+    let queued = "SELECT count(*) FROM agents WHERE status = 'queued'";
+    eventually("the others queue", || fleet.team.postgres.count(queued) == 2);
+    gate.open();
+    cli.run(["wait", &id]).success();
+    assert_eq!((model.request_count(), model.peak_in_flight()), (6, 1));
+
+    let tied = start(" --integrate");
+    cli.run(["pause", &tied]).success();
+    answer_all();
+    cli.run(["resume", &tied]).success();
+    assert_eq!(senders(&model)[6..], ["own"; 6]);
+}

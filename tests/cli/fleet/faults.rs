@@ -164,3 +164,36 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
     }
     assert_eq!(BTreeSet::from_iter(senders(&model)).len(), 3);
 }
+
+#[test]
+fn a_dead_workers_agents_can_be_cancelled_and_outlive_temporals_data() {
+    let Some(fleet) = Fleet::new() else { return };
+    let gate = Gate::new();
+    let model = ScriptedModel::steps([Answer::text("Done.").held(&gate)]);
+    let (cli, dead) = (fleet.submitter(&model), fleet.worker(&model, "dead", 2));
+    let [unwanted, wanted] = ["One.", "Two."].map(|prompt| cli.run(["spawn", "--json", prompt]).id());
+    gate.wait_for(2);
+    dead.process.kill();
+    fleet.restart_temporal_empty();
+    cli.run(["cancel", &unwanted]).success().stdout_has("cancelled");
+    gate.open();
+    let _new = fleet.worker(&model, "new", 1);
+    cli.run(["wait", &wanted]).success();
+    assert_eq!(senders(&model), ["dead", "dead", "new"]);
+}
+
+#[test]
+fn those_who_wait_for_a_dead_workers_reservation_leave_a_slot_for_its_agent() {
+    let Some(fleet) = Fleet::new() else { return };
+    let gate = Gate::new();
+    let model = holding(0, &gate, None);
+    let (cli, dead) = (fleet.submitter(&model), fleet.worker(&model, "dead", 1));
+    let script = "export const meta = {name: 'four', description: 'Four'};
+                  await parallel([...'abcd'].map(name => () => agent(`Write ${name}`)))";
+    cli.project.write("four.js", script);
+    let id = cli.run(["workflow", "run", "--detach", "--json", "--max-tokens", "70000", "four.js"]).id();
+    gate.wait_for(1);
+    dead.process.kill();
+    let _other = fleet.worker(&model, "other", 1);
+    cli.command(["wait", "--json", &id]).timeout(PATIENCE / 4).run().success();
+}

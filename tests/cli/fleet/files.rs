@@ -101,3 +101,55 @@ fn work_in_place_is_not_resumed_where_its_changes_are_not() {
     here.run(["resume", "--json", "--max-steps", "5", &id]).success().json_has("/changes", json!(["a.txt"]));
     assert_eq!(model.request_count(), 2);
 }
+
+#[test]
+fn a_shallow_clone_can_use_a_remote_that_lacks_its_history() {
+    let Some(team) = Team::new() else { return };
+    let model = ScriptedModel::new(writer);
+    let cli = team.machine(&model);
+    cli.project.write("second.txt", "2").commit("Second");
+    cli.project.write("third.txt", "3").commit("Third");
+    cli.scratch.git([
+        "clone",
+        "--quiet",
+        "--depth=1",
+        &format!("file://{}", cli.project.path.display()),
+        "shallow",
+    ]);
+    let shallow = cli.scratch.folder("shallow");
+    shallow.git(["remote", "add", "fleet", team.remote.path.to_str().unwrap()]);
+    let id = cli.command(["run", "--json", "Write a"]).in_folder(&shallow.path).run().success().id();
+    team.machine(&model).run(["diff", &id]).stdout_has("+appended");
+}
+
+#[test]
+fn a_push_that_is_refused_fails_the_agent_and_keeps_its_earlier_edits() {
+    let Some(team) = Team::new() else { return };
+    team.remote.git(["config", "receive.maxInputSize", "20000"]);
+    let model = ScriptedModel::steps([
+        Answer::call("write", json!({"path": "small.txt", "content": "Small."})),
+        Answer::call("bash", json!({"command": "head -c 100000 /dev/urandom > large.bin"})),
+    ]);
+    let failed =
+        team.machine(&model).run(["run", "--json", "Write."]).exits(1).stdout_has("refuses the files");
+    failed.json_has("/changes", json!(["small.txt"])).json_has("/usage/requests", 2);
+}
+
+#[test]
+fn a_short_outage_of_the_remote_loses_no_commands_result() {
+    let Some(team) = Team::new() else { return };
+    let cli = team.machine(&ScriptedModel::new(writer));
+    // It lets the base and HEAD through, and then is away for more tries than one push makes.
+    let ssh = "#!/bin/sh\necho >> \"$0.tries\"\ntries=$(wc -l < \"$0.tries\")\n\
+               [ $tries -gt 2 ] && [ $tries -le 6 ] && exit 255\nexec git $(echo \"$2\" | sed \"s/^git-//; s/'//g\")";
+    cli.scratch.write("ssh", ssh).program("chmod", ["+x", "ssh"]).run().success();
+    cli.project.git(["remote", "set-url", "fleet", &format!("localhost:{}", team.remote.path.display())]);
+    cli.project.write(
+        "one.js",
+        "export const meta = {name: 'one', description: 'One'}; await exec('echo 1 > one.txt')",
+    );
+    let run =
+        cli.command(["workflow", "run", "--json", "one.js"]).variable("GIT_SSH", cli.scratch.join("ssh"));
+    run.variable("GIT_SSH_VARIANT", "simple").run().success().json_has("/changes", json!(["one.txt"]));
+    assert!(cli.scratch.read("ssh.tries").len() > 6);
+}

@@ -58,6 +58,12 @@ impl Fleet {
         self.temporal.lock().unwrap().take().map(Running::kill);
     }
 
+    pub fn restart_temporal_empty(&self) {
+        self.stop_temporal();
+        std::fs::remove_file(self.team.origin.scratch.join("temporal.db")).unwrap();
+        self.start_temporal();
+    }
+
     /// What Temporal's own command prints.
     pub fn ask_temporal(&self, question: &str) -> String {
         let address = format!("127.0.0.1:{}", self.port);

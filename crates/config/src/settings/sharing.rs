@@ -49,9 +49,11 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    pub const USUAL_HEARTBEAT: Duration = Duration::from_secs(30);
+
     pub fn new(temporal: &str, queue: &str) -> Self {
         let (temporal, queue) = (temporal.trim().into(), queue.trim().into());
-        Self { temporal, queue, namespace: "default".into(), heartbeat: Duration::from_secs(30) }
+        Self { temporal, queue, namespace: "default".into(), heartbeat: Self::USUAL_HEARTBEAT }
     }
 }
 

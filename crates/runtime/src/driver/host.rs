@@ -72,7 +72,8 @@ impl RunHost {
     async fn published(&self, snapshot: Snapshot, near: &Snapshot) -> Result<Snapshot> {
         let (project, owner) = (&self.run.contract.project, (self.claim.agent, self.claim.epoch));
         if snapshot.commit != near.commit {
-            self.runtime.workspaces.publish(project, owner, &snapshot, Some(near)).await?;
+            let publish = || self.runtime.workspaces.publish(project, owner, &snapshot, Some(near));
+            self.runtime.patiently(self.claim, publish).await?;
         }
         Ok(snapshot)
     }

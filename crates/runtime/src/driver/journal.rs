@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use subcontract_core::{Contract, Entry, ErrorKind, Id, Outcome, Reason, Result, Standing, State, Status};
+use subcontract_core::{Contract, Entry, Id, Outcome, Reason, Result, Standing, State, Status};
 use subcontract_store::{Agent, Claim, Record, Tx};
 
 use crate::Runtime;
@@ -12,7 +12,6 @@ use crate::tree::Tree;
 
 /// Less time than this is booked with a later commit.
 const TIME_GRAIN: Duration = Duration::from_millis(50);
-const REMOTE_PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) struct Journal {
     pub state: State,
@@ -115,7 +114,9 @@ impl Journal {
         also: impl FnOnce(&mut Commit) -> Result<T> + Clone + Send + 'static,
     ) -> Result<(T, Option<Outcome>, Vec<Entry>)> {
         if let Some(contract) = &self.travelling {
-            Box::pin(self.publish(contract)).await?;
+            let owner = (self.claim.agent, self.claim.epoch);
+            let publish = || self.runtime.publish(contract, owner, &self.pending, &self.stored_standing.work);
+            Box::pin(self.runtime.patiently(self.claim, publish)).await?;
         }
         let (claim, pending, status) = (self.claim, std::mem::take(&mut self.pending), self.status.take());
         let standing = Some(self.state.standing()).filter(|standing| *standing != self.stored_standing);
@@ -156,17 +157,6 @@ impl Journal {
         }
         added.iter().for_each(|entry| self.state.apply(entry));
         Ok((value, halt, added))
-    }
-
-    /// It outlasts a short outage of the remote, since giving up would lose a call's result.
-    async fn publish(&self, contract: &Contract) -> Result<()> {
-        let (owner, deadline) = ((self.claim.agent, self.claim.epoch), Instant::now() + REMOTE_PATIENCE);
-        loop {
-            match self.runtime.publish(contract, owner, &self.pending, &self.stored_standing.work).await {
-                Err(error) if error.kind == ErrorKind::Store && Instant::now() < deadline => {}
-                published => return published,
-            }
-        }
     }
 
     pub fn travels(&self) -> bool {

@@ -159,6 +159,8 @@ impl Driver {
         let unmoved = journal.state.moving_from.clone().filter(|_| !journal.travels());
         let start = unmoved.or_else(|| journal.state.work.files.clone());
         let workspace = runtime.own_workspace(&agent, &contract, start);
+        let has_left_things =
+            journal.travels() && journal.state.has_run_commands && !workspace.has_been_here();
         Ok(Some(Box::new(Self {
             runtime: runtime.clone(),
             workspace: Arc::new(workspace),
@@ -173,7 +175,7 @@ impl Driver {
             tokens: Default::default(),
             has_children: accounts[0].descendants > 0,
             sends: talk::Rate::default(),
-            move_note: travel::note_of_move(&records, &stored.project, &contract.project),
+            move_note: travel::note_of_move(&records, &stored.project, &contract.project, has_left_things),
             shift,
             ending: None,
             agent: Arc::new(agent.identity),

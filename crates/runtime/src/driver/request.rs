@@ -147,7 +147,11 @@ impl Driver {
             if turn.is_some()
                 && let Some(Err(_)) = self.idle(None, tokio::time::timeout(BUDGET_RECHECK, settled)).await?
             {
-                self.stand_aside();
+                // The fleet needs a free slot to take over from a dead worker.
+                if self.shift.is_some() {
+                    self.stand_aside();
+                    return Ok(Reservation::Overtaken);
+                }
                 // What a dead worker holds is settled only when its agents are taken up.
                 Box::pin(runtime.revive(self.agent.root, Revival::Restart, Place::Detached)).await?;
             }

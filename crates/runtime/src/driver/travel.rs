@@ -2,16 +2,22 @@
 
 use std::path::Path;
 
-use subcontract_core::{Entry, Error, ErrorKind, Intent, Result, Speaker};
+use subcontract_core::{Entry, Error, ErrorKind, Intent, Result, Speaker, Status};
 use subcontract_store::Record;
 
 use super::Driver;
 use crate::fleet::Shift;
 
-const MOVED: &str = "You work on another machine now. The project's folder is";
+const MOVED: &str = "You are in a new copy of the project, without ignored files, git commits or background jobs from \
+                     before. The project's folder is";
 
-/// What to tell an agent that knows the project by another path than this machine's.
-pub(super) fn note_of_move(records: &[Record], first_place: &Path, project: &Path) -> Option<String> {
+/// What to tell an agent that knows the project by another path than this machine's, or `has_left_things` elsewhere.
+pub(super) fn note_of_move(
+    records: &[Record],
+    first_place: &Path,
+    project: &Path,
+    has_left_things: bool,
+) -> Option<String> {
     let note = |folder: &Path| format!("{MOVED} {}/", folder.display());
     let last = records.iter().rev().find_map(|record| match &record.entry {
         Entry::Told { by: Speaker::Runtime, text } if text.starts_with(MOVED) => Some(Some(text.clone())),
@@ -19,7 +25,8 @@ pub(super) fn note_of_move(records: &[Record], first_place: &Path, project: &Pat
         Entry::Compacted { .. } => Some(None),
         _ => None,
     });
-    Some(note(project)).filter(|present| *present != last.flatten().unwrap_or_else(|| note(first_place)))
+    let known = last.flatten().unwrap_or_else(|| note(first_place));
+    Some(note(project)).filter(|present| has_left_things || *present != known)
 }
 
 /// Unwinds a driver whose shift is over, as the loss of its claim would.
@@ -45,12 +52,25 @@ impl Driver {
         self.drop_uncaptured().await
     }
 
-    /// The agent waits for others, which may need its slot.
-    pub(super) fn stand_aside(&self) {
+    /// In a fleet: the agent waits for others, which may need its slots.
+    pub(super) fn stand_aside(&mut self) {
         if let (Some(shift), Some(station)) = (&self.shift, self.runtime.station.get()) {
             shift.stand_aside();
             station.due.notify_one();
+            self.release_slot();
         }
+    }
+
+    /// In a fleet, only the store knows how many of a tree are at work. If there is room, the agent is running.
+    pub(super) async fn find_room_in_fleet(&mut self) -> Result<bool> {
+        let root = self.agent.root;
+        self.journal.set_status(Status::Queued, None, None);
+        self.commit_with(move |commit| {
+            let has_room = commit.has_room(root)?;
+            has_room.then(|| commit.set_status(commit.agent, Status::Running, None, None)).transpose()?;
+            Ok(has_room)
+        })
+        .await
     }
 
     pub(super) fn is_shift_over(&self) -> bool {

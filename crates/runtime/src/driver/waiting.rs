@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
-use subcontract_core::{Id, Reason, Result, Status, text};
+use subcontract_core::{Id, Kind, Reason, Result, Status, text};
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
 use super::Driver;
@@ -16,6 +17,8 @@ use crate::fleet::Shift;
 use crate::runtime::{acquire, blocking};
 use crate::tree::Slot;
 
+/// Another worker may free a place in the tree, and that rings no bell here.
+const ROOM_RECHECK: Duration = Duration::from_secs(1);
 const QUEUED: Option<(Status, Option<Reason>)> = Some((Status::Queued, None));
 const WAITING_FOR_LOCK: Option<(Status, Option<Reason>)> = Some((Status::Waiting, Some(Reason::Lock)));
 
@@ -50,18 +53,28 @@ impl Driver {
         if self.take_lock_and_permit().await?.is_none() {
             return Ok(());
         }
-        let of_worker = self.runtime.station.get().map(|station| Arc::clone(&station.slots).acquire_owned());
-        let of_tree = Arc::clone(&self.tree).slot(Arc::clone(&self.ancestry));
-        let slot = async {
-            let of_worker = OptionFuture::from(of_worker).await.and_then(Result::ok);
-            (of_tree.await, of_worker)
-        };
-        self.holdings.slot = self.idle(QUEUED, slot).await?;
-        if self.holdings.has_slot() {
-            self.journal.set_status(Status::Running, None, None);
+        loop {
+            let of_worker =
+                self.runtime.station.get().map(|station| Arc::clone(&station.slots).acquire_owned());
+            let of_tree = Arc::clone(&self.tree).slot(Arc::clone(&self.ancestry));
+            let slot = async {
+                let of_worker = OptionFuture::from(of_worker).await.and_then(Result::ok);
+                (of_tree.await, of_worker)
+            };
+            self.holdings.slot = self.idle(QUEUED, slot).await?;
+            if !self.holdings.has_slot() {
+                return Ok(());
+            }
+            if self.shift.is_none() || self.agent.kind == Kind::Run {
+                self.journal.set_status(Status::Running, None, None);
+            } else if !Box::pin(self.find_room_in_fleet()).await? {
+                self.stand_aside();
+                self.idle(None, tokio::time::sleep(ROOM_RECHECK)).await?;
+                continue;
+            }
             self.prepare_workspace();
+            return Ok(());
         }
-        Ok(())
     }
 
     /// Never waits for one while it holds the other: a root that has a permit may have a child that

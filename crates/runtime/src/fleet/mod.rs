@@ -2,22 +2,31 @@
 
 mod station;
 
+use std::time::Duration;
+
 use futures_util::future::{BoxFuture, join_all};
 pub use subcontract_config::Fleet;
 use subcontract_core::{Contract, Error, Result};
+use subcontract_store::Tx;
 pub use subcontract_store::Wakeup;
 
 pub use self::station::Shift;
 pub(crate) use self::station::Station;
 use crate::{Place, Runtime};
 
+/// A wake-up that Temporal has taken is relayed again this seldom, in case it has lost its data.
+const HEARTBEATS_BETWEEN_RELAYS: u32 = 2;
+
 /// The way to Temporal.
 pub trait Dispatcher: Send + Sync + 'static {
     /// Fails if work that is handed over now could not be placed.
     fn check(&self) -> BoxFuture<'_, Result<()>>;
 
-    /// Returns once Temporal has the wake-up. Harmless twice.
-    fn wake(&self, wakeup: Wakeup) -> BoxFuture<'_, Result<()>>;
+    /// After how long Temporal gives up on a silent worker.
+    fn heartbeat(&self) -> Duration;
+
+    /// Returns, once Temporal has the wake-up, whether it was new there. Harmless twice.
+    fn wake(&self, wakeup: Wakeup) -> BoxFuture<'_, Result<bool>>;
 }
 
 pub fn not_built_in() -> Error {
@@ -81,6 +90,11 @@ impl Runtime {
         }
     }
 
+    /// How long a worker of the fleet may be silent, and still count as alive.
+    pub(crate) fn heartbeat(&self) -> Duration {
+        self.dispatcher.get().map_or(Fleet::USUAL_HEARTBEAT, |dispatcher| dispatcher.heartbeat())
+    }
+
     /// Passes on the wake-ups that are due. Those that Temporal does not take come due again.
     pub(crate) async fn relay(&self) -> Result<()> {
         let Some(dispatcher) = self.dispatcher.get() else { return Ok(()) };
@@ -90,10 +104,17 @@ impl Runtime {
                 return Ok(());
             }
             let answers = join_all(wakeups.iter().map(|wakeup| dispatcher.wake(wakeup.clone()))).await;
-            let taken = wakeups.into_iter().zip(&answers).filter(|(_, answer)| answer.is_ok());
-            let taken = Vec::from_iter(taken.map(|(wakeup, _)| wakeup));
-            self.store.write(move |tx| taken.iter().try_for_each(|wakeup| tx.acknowledge(wakeup))).await?;
-            answers.into_iter().collect::<Result<()>>()?;
+            let taken = wakeups
+                .into_iter()
+                .zip(&answers)
+                .filter_map(|(wakeup, answer)| Some((wakeup, answer.clone().ok()?)));
+            let (taken, again_after) =
+                (Vec::from_iter(taken), dispatcher.heartbeat() * HEARTBEATS_BETWEEN_RELAYS);
+            let acknowledge = move |tx: &Tx| {
+                taken.iter().try_for_each(|(wakeup, is_new)| tx.acknowledge(wakeup, *is_new, again_after))
+            };
+            self.store.write(acknowledge).await?;
+            answers.into_iter().collect::<Result<Vec<_>>>()?;
         }
     }
 }

@@ -145,7 +145,16 @@ impl Runtime {
         if queue.is_some() {
             self.check_fleet().await?;
         }
-        Ok(Handover { queue, pool: Pool::new(&self.environment, settings, contract), ..self.handover(place) })
+        Ok(Handover { queue, ..self.handover_on_machine(place, settings, contract) })
+    }
+
+    pub(crate) fn handover_on_machine(
+        &self,
+        place: Place,
+        settings: &Settings,
+        contract: &Contract,
+    ) -> Handover {
+        Handover { pool: Pool::new(&self.environment, settings, contract), ..self.handover(place) }
     }
 
     /// Children work where their parent does: in its process, or in its fleet.

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, watch};
 
 pub(crate) use handover::Handover;
 pub(crate) use liveness::Deaths;
-pub(crate) use revive::{Revival, outlives};
+pub(crate) use revive::{Revival, is_ordered_to_end, outlives};
 
 use crate::runtime::locked;
 use crate::{Runtime, driver};

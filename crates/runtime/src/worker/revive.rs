@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use subcontract_config::Settings;
 use subcontract_core::{Entry, Id, Kind, Limits, Outcome, Reason, Result, Standing, Status, Turn};
 use subcontract_store::{Agent, Remains, Tx, fleet};
+use subcontract_workspace::Remote;
 
 use super::Handover;
 use crate::lineage::fold;
@@ -34,13 +35,18 @@ impl Runtime {
         let Some(first) = due.first() else { return Ok(()) };
         let (mut handover, mut is_embedded) = (self.handover(place), false);
         if !matches!(revival, Revival::Halt) {
+            // A tree stays together, on this machine or in the fleet.
+            let root = first.root;
+            let root = self.store.read(move |tx| tx.agent(root)).await?;
+            let may_leave =
+                Remote::names(&root.project) && self.queue_for(&*self.contract(&root).await?).is_some();
             let will_work =
                 |agent: &&Agent| agent.halt.as_ref().is_none_or(|halt| halt.status == Status::Paused);
             let by_contract = due.iter().filter(will_work).map(|agent| (&agent.contract, agent));
             for agent in BTreeMap::from_iter(by_contract).into_values() {
                 let contract = self.contract(agent).await?;
                 is_embedded |= self.toolbox.place_for(&contract, Place::Detached)? == Place::Here;
-                self.check_key(&contract)?;
+                if may_leave { self.check_key(&contract)? } else { self.key(&contract).map(drop)? }
             }
             // Met only by the driver, a mistake in the configuration would fail the agent.
             let contract = self.contract(first).await?;
@@ -50,8 +56,10 @@ impl Runtime {
             }
             let settings = Settings::load(&self.environment, &contract.project)?;
             let place = if is_embedded { Place::Here } else { place };
-            handover = self.handover_for(place, &settings, &contract, &first.project).await?;
-            handover.queue.take_if(|_| is_embedded);
+            handover = match may_leave && !is_embedded {
+                true => self.handover_for(place, &settings, &contract, &root.project).await?,
+                false => self.handover_on_machine(place, &settings, &contract),
+            };
         }
         let runtime = self.clone();
         self.dispatch(handover, move |tx, handover| runtime.take_up(tx, handover, top, revival, is_embedded))
@@ -160,7 +168,7 @@ pub(crate) fn outlives(tx: &Tx, agent: &Agent, crashes: u32) -> Result<bool> {
     Ok(crashes <= GUILTY)
 }
 
-fn is_ordered_to_end(agent: &Agent) -> bool {
+pub(crate) fn is_ordered_to_end(agent: &Agent) -> bool {
     agent.halt.as_ref().is_some_and(|halt| halt.status.has_ended())
 }
 
