@@ -1,7 +1,6 @@
 //! Workers that drain, die and freeze, and servers that go away.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
 
 use subcontract_testkit::{Answer, Gate, Price, ScriptedModel, Signal, eventually, json};
 
@@ -96,19 +95,25 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
     const SLOTS: usize = 4;
     const BUDGET: f64 = 1.5;
     let Some(fleet) = Fleet::new() else { return };
-    let model = ScriptedModel::new(|request| {
+    // Once the work is well under way, each of two workers is caught with requests in flight.
+    let traps = [("killed", 60, Gate::new()), ("frozen", 120, Gate::new())];
+    let [(_, _, kill_trap), (_, frozen_from, freeze_trap)] = traps.clone();
+    let model = ScriptedModel::new(move |request| {
         let answer = match request.user_texts[0].contains("Write") {
             true => writer(request),
             false => {
                 request.by_step([Answer::call("read", json!({"path": "README.md"})), Answer::text("Read.")])
             }
         };
-        answer.output_tokens(200)
+        let trap = traps
+            .iter()
+            .find(|(name, from, _)| request.key().unwrap().ends_with(name) && request.number >= *from);
+        trap.iter().fold(answer.output_tokens(200), |answer, (_, _, gate)| answer.held(gate))
     });
     let (cli, postgres) = (fleet.submitter(&model).max_output(200), &fleet.team.postgres);
     let script = "export const meta = {name: 'many', description: 'Many'};
         const prompts = Array.from({length: 280}, (_, n) => `${n % 7 ? 'Read' : 'Write'} call-${n}`);
-        return (await parallel(prompts.map(prompt => () => agent(prompt)))).length";
+        return (await parallel(prompts.map(prompt => () => agent(prompt, {label: prompt})))).length";
     cli.project.write("many.js", script);
     let [killed, frozen, _steady] =
         ["killed", "frozen", "steady"].map(|name| fleet.worker(&model, name, SLOTS));
@@ -117,20 +122,17 @@ fn three_workers_finish_300_agents_through_a_kill_a_freeze_and_a_restart() {
     let roots =
         Vec::from_iter((0..20).map(|n| cli.run(["spawn", "--json", &format!("Write root-{n}")]).id()));
     let wait = |id: &str| cli.command(["wait", "--json", id]).timeout(PATIENCE).run();
-    let after_more_requests = |count: usize| {
-        for target in (model.request_count()..).step_by(5).take(count / 5) {
-            eventually("the work goes on", || model.request_count() > target);
-        }
-    };
 
-    after_more_requests(30);
+    kill_trap.try_wait_for(1, PATIENCE).unwrap();
     killed.process.kill();
-    after_more_requests(30);
+    freeze_trap.try_wait_for(1, PATIENCE).unwrap();
     frozen.process.signal(Signal::STOP);
-    let (thaw, lost_claims) = (Instant::now(), "SELECT count(*) FROM agents WHERE epoch > 2");
-    eventually("its heartbeats have lapsed", || {
-        thaw.elapsed().as_secs() > 12 && postgres.count(lost_claims) > SLOTS
-    });
+    freeze_trap.open();
+    let caught =
+        senders(&model).iter().skip(frozen_from).position(|name| name == "frozen").unwrap() + frozen_from;
+    let name = model.request(caught).user_texts[0].split_whitespace().last().unwrap().to_owned();
+    let lost = format!("SELECT count(*) FROM agents WHERE title LIKE '% {name}' AND epoch > 2");
+    eventually("its agent is taken over", || postgres.count(&lost) == 1);
     frozen.process.signal(Signal::CONT);
     postgres.restart(&[]);
 
