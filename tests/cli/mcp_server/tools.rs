@@ -4,6 +4,11 @@ use super::client::{Client, has};
 use super::{held_model, write};
 use crate::{bare, cli};
 
+fn writing_then_resolving(gate: &Gate) -> [Answer; 4] {
+    let resolve = Answer::call("bash", json!({"command": "echo both > a.txt"})).held(gate);
+    [write("a.txt", "theirs\n"), Answer::text("Written."), resolve, Answer::text("Resolved.")]
+}
+
 #[test]
 fn changes_are_read_then_integrated_or_discarded() {
     let model = ScriptedModel::new(|request| {
@@ -48,12 +53,7 @@ fn a_conflict_is_handed_back_on_request() {
 #[test]
 fn a_change_that_outlasts_its_call_is_taken_up_by_the_same_call() {
     let gate = Gate::new();
-    let model = ScriptedModel::steps([
-        write("a.txt", "theirs\n"),
-        Answer::text("Written."),
-        Answer::call("bash", json!({"command": "echo both > a.txt"})).held(&gate),
-        Answer::text("Resolved."),
-    ]);
+    let model = ScriptedModel::steps(writing_then_resolving(&gate));
     let cli = cli(&model);
     let mut client = Client::start(&cli, &[]);
     let integrate = json!({"id": client.call("task", json!({"prompt": "Write"}))["id"], "resolve": true});
@@ -169,14 +169,9 @@ fn a_council_shares_notes_with_the_command_line() {
 #[test]
 fn a_result_that_nobody_came_for_does_not_stand_in_for_a_later_change() {
     let gate = Gate::new();
-    let model = ScriptedModel::steps([
-        write("a.txt", "theirs\n"),
-        Answer::text("Written."),
-        Answer::call("bash", json!({"command": "echo both > a.txt"})).held(&gate),
-        Answer::text("Resolved."),
-        write("b.txt", "more\n"),
-        Answer::text("Written."),
-    ]);
+    let model = ScriptedModel::steps(
+        writing_then_resolving(&gate).into_iter().chain([write("b.txt", "more\n"), Answer::text("Written.")]),
+    );
     let cli = cli(&model);
     let id = cli.run(["run", "--json", "Write"]).success().id();
     cli.project.write("a.txt", "mine\n");
