@@ -122,7 +122,8 @@ impl Caller {
         let is_user = self.session.is_empty();
         // One that was started before the project had its remote is known by the path.
         let is_of_project = agent.project == self.project || Path::new(&agent.project) == self.root;
-        if !is_of_project && !(self.sees_all_projects() && access == Access::Look) {
+        let may_look = self.sees_all_projects() && access == Access::Look;
+        if !is_of_project && !may_look {
             return Err(Error::conflict(format!("{} belongs to another project", agent.id)).hint(
                 match Remote::names(&agent.project) {
                     true => format!("run the command in a clone of {}", agent.project),

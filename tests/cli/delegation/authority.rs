@@ -93,7 +93,7 @@ fn agents_that_each_start_five_stop_at_the_limit_on_agents() {
 #[test]
 fn the_command_line_refuses_an_agents_shell_and_points_to_task() {
     let binary = env!("CARGO_BIN_EXE_subcontract");
-    let model = ScriptedModel::steps([bash(&format!("{binary} spawn Again; {binary} approve x")), done()]);
+    let model = ScriptedModel::steps([bash(format!("{binary} spawn Again; {binary} approve x")), done()]);
     let cli = cli(&model);
     cli.run(["run", "--no-sandbox", "Root"]).success();
     assert_eq!(model.last_request().last_text.matches("use the `task` tool").count(), 2);

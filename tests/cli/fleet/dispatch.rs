@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use subcontract_testkit::{Answer, Cli, Gate, ScriptedModel, eventually, json};
 
-use super::fleet::{Fleet, senders};
+use super::temporal::{Fleet, senders};
 use super::{WRITTEN, writer};
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use subcontract_testkit::{Answer, Gate, Price, ScriptedModel, Signal, eventually, json};
 
-use super::fleet::{Fleet, PATIENCE, senders};
+use super::temporal::{Fleet, PATIENCE, senders};
 use super::{WRITTEN, writer};
 
 /// The first request of that step waits at the gate, and is answered with `answer` if there is one.

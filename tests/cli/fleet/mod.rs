@@ -5,10 +5,10 @@ mod dispatch;
 #[cfg(feature = "fleet")]
 mod faults;
 mod files;
-#[cfg(feature = "fleet")]
-mod fleet;
 mod services;
 mod store;
+#[cfg(feature = "fleet")]
+mod temporal;
 
 use subcontract_testkit::{Answer, Cli, Folder, Request, Server, json};
 
