@@ -6,6 +6,7 @@ import resource
 import sqlite3
 import time
 from contextlib import closing
+from itertools import accumulate
 from pathlib import Path
 from statistics import median
 
@@ -35,8 +36,15 @@ def ten_thousand_agents(setup: Setup) -> Figures:
             cost = at.fan_out(10_000)
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limit)
-        model.take(110_000)
-        return {"CPU s": cost.cpu, "wall s": cost.wall, "peak MiB": cost.peak_mib, "disk MB": at.disk_mb()}
+        exchanges = model.take(110_000)
+        changes = sorted([(one.asked, 1) for one in exchanges] + [(one.answered, -1) for one in exchanges])
+        return {
+            "CPU s": cost.cpu,
+            "wall s": cost.wall,
+            "peak MiB": cost.peak_mib,
+            "disk MB": at.disk_mb(),
+            "most requests in flight": max(accumulate(change for _, change in changes)),
+        }
 
 
 def copy_the_agent(store: Path, copies: int) -> None:

@@ -82,7 +82,8 @@ impl Driver {
     }
 
     pub(super) fn finish_call(&mut self, call: usize, mut result: ToolResult) {
-        result.text = self.hide_keys(result.text);
+        // The copy has no spare room, and is in this thread's heap, where the transcript can reuse its place.
+        result.text = self.hide_keys(result.text.as_str());
         self.record(Entry::CallFinished { call, result });
     }
 
