@@ -18,7 +18,7 @@ pub struct Gc {
 impl Gc {
     pub async fn run(self, app: &App) -> Result<Exit> {
         let collected = app.runtime.gc(self.older_than).await?;
-        subcontract_hosts::hook::forget_children(&app.runtime, &app.caller, self.older_than).await?;
+        subcontract_hosts::hook::forget_children(&app.runtime, &app.caller).await?;
         app.print(&collected, |collected| {
             let transcripts = render::count(collected.removed_transcripts, "transcript");
             let mut text = format!("Freed {} and removed {transcripts}.", HumanBytes(collected.freed_bytes));

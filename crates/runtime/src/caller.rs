@@ -87,6 +87,9 @@ impl Caller {
 
     /// A scope may be given as an absolute path, also through a link, as `$PWD` often is.
     pub(crate) fn glob_from_root(&self, glob: &str) -> String {
+        if let Some(excluded) = glob.strip_prefix('!').filter(|excluded| excluded.starts_with('/')) {
+            return format!("!{}", self.glob_from_root(excluded));
+        }
         let ends =
             glob.match_indices('/').map(|(end, _)| end).chain([glob.len()]).filter(|_| glob.starts_with('/'));
         let folders = ends.skip(1).map_while(|end| Some((Path::new(&glob[..end]).canonicalize().ok()?, end)));

@@ -31,6 +31,9 @@ pub struct Bash {
     /// The caller has obtained approval for this.
     #[serde(default)]
     pub network: bool,
+    /// Models that know other hosts send this. It has no effect.
+    #[serde(default)]
+    pub description: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -243,7 +243,7 @@ fn gc_forgets_a_child_only_once_its_context_is_closed_and_it_has_long_been_silen
     assert_eq!(records_after(&["gc"]), 1);
     cli.run(["context", "close", &context.id]).success();
     assert_denied(child.bash("ls"), STOP);
-    assert_eq!(records_after(&["gc"]), 1);
+    assert_eq!(records_after(&["gc", "--older-than", "1ms"]), 1);
     age();
     assert_eq!(records_after(&["gc"]), 0);
 }

@@ -8,7 +8,7 @@ use subcontract_testkit::{Answer, Cli, Gate, Request, ScriptedModel, json};
 use super::in_repository;
 use crate::cli;
 
-const FORMAT_1: &str = "tests/cli/project/format-1.sql";
+const FIXTURES: [&str; 2] = ["tests/cli/project/format-1.sql", "tests/cli/project/format-2.sql"];
 const SCRIPT: &str = "export const meta = { name: 'run', description: 'Two calls' }\n\
                       return [await agent('first call'), await agent('second call')]";
 
@@ -26,9 +26,13 @@ fn placeholders(cli: &Cli, model: &ScriptedModel) -> [(&'static str, String); 2]
 }
 
 #[test]
-fn a_store_of_format_1_opens_and_its_work_goes_on() {
+fn a_store_of_each_format_opens_and_its_work_goes_on() {
+    FIXTURES.into_iter().for_each(open_and_go_on);
+}
+
+fn open_and_go_on(fixture: &str) {
     let model = ScriptedModel::new(|request| Answer::text(format!("After {}.", prompt_of(request))));
-    let (cli, dump) = (cli(&model).local_store(), std::fs::read_to_string(in_repository(FORMAT_1)).unwrap());
+    let (cli, dump) = (cli(&model).local_store(), std::fs::read_to_string(in_repository(fixture)).unwrap());
     let dump = placeholders(&cli, &model).iter().fold(dump, |dump, (name, value)| dump.replace(name, value));
     Connection::open(cli.state.join("store.db")).unwrap().execute_batch(&dump).unwrap();
 
@@ -92,7 +96,7 @@ fn write_the_fixture() {
 
     let dump = dump(&Connection::open(cli.state.join("store.db")).unwrap());
     let dump = placeholders(&cli, &model).iter().fold(dump, |dump, (name, value)| dump.replace(value, name));
-    std::fs::write(in_repository(FORMAT_1), dump).unwrap();
+    std::fs::write(in_repository(FIXTURES[FIXTURES.len() - 1]), dump).unwrap();
 }
 
 fn dump(store: &Connection) -> String {

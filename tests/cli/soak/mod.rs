@@ -67,5 +67,10 @@ fn random_kills_and_faults_lose_nothing_and_repeat_nothing() {
         }
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
-    assert!(tally["kills"] > 0 && tally["commands"] > 0, "{tally:?}");
+    let mut wanted = vec!["kills", "commands"];
+    if is_thorough() && given_seeds().is_none() {
+        wanted.extend(["kills after a stored step", "suspensions", "connections dropped"]);
+        wanted.extend(disk::is_small().then_some("full disks"));
+    }
+    assert!(wanted.iter().all(|kind| tally.get(kind).is_some_and(|count| *count > 0)), "{tally:?}");
 }

@@ -47,6 +47,8 @@ pub fn check_work(world: &mut World) -> BTreeSet<String> {
     let (agents, mut charged) = (agents(world), Usage::default());
     let root = world.cli.run(["show", "--json", &world.root().unwrap()]).success().json();
     let mut said = root["output"].to_string();
+    let witnesses = world.stored.iter().filter(|(_, steps)| steps.values().any(|steps| *steps > 0));
+    world.count("kills after a stored step", witnesses.count());
     for (name, agent) in &agents {
         for (before, steps) in &world.stored {
             let stored = steps.get(&agent.id).copied().unwrap_or(0);

@@ -14,6 +14,16 @@ fn the_file_tools_refuse_what_is_outside_the_scope() {
 }
 
 #[test]
+fn a_scope_may_exclude_by_an_absolute_path() {
+    let desk = Desk::new();
+    let root = desk.cli.project.path.to_str().unwrap();
+    let answers = [write("vendor/a", "x"), write("src/a", "a")];
+    desk.run(&["--scope", root, "--scope", &format!("!{root}/vendor/")], answers)
+        .json_has("/changes", json!(["src/a"]));
+    assert_has(&desk.results()[0], "outside your scope");
+}
+
+#[test]
 fn an_agent_is_told_what_its_shell_changed_outside_the_scope_and_may_undo_it() {
     let desk = Desk::new();
     let answers =

@@ -139,6 +139,7 @@ fn lists_of_tools() {
 fn scope_globs() {
     let examples = ["src/**/*.rs\n!src/secret.rs", "./docs/\n/a/{b,c}/[d-f]?\\*", "src/\n!.\n."];
     let outer = Scope::default().narrowed(&["src/".into()]).unwrap();
+    let mut accepted = 0;
     for text in text_mutations(&examples, 500) {
         let globs = Vec::from_iter(text.lines().take(20).map(String::from));
         let Ok(scope) = outer.clone().narrowed(&globs) else { continue };
@@ -146,5 +147,7 @@ fn scope_globs() {
         for path in globs.iter().take(4).map(|glob| Path::new(subcontract_core::text::head(glob, 4096))) {
             assert!(outer.allows(path) || !scope.allows(path), "{path:?}");
         }
+        accepted += 1;
     }
+    assert!(accepted > 0);
 }

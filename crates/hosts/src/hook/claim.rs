@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use subcontract_core::{Context, Environment, ErrorKind, Result, text};
+use subcontract_core::{Context, Environment, Result, text};
 use subcontract_runtime::{CONTEXT_LABEL, Caller, ContextStatus, HOST_KEY_LABEL, MAX_PROMPT_BYTES, Runtime};
 
 use super::payload::{self, CONTEXT_FIELD, Event, Payload};
@@ -82,21 +82,19 @@ fn record(environment: &Environment, child: &str) -> PathBuf {
     environment.state_folder.join(RECORDS).join(text::digest(child))
 }
 
-/// Removes the records of children whose context is closed or gone, and that have been silent for `age`.
-pub async fn forget_children(runtime: &Runtime, caller: &Caller, age: Option<Duration>) -> Result<()> {
+/// Removes the records of children whose context is closed, and that have long been silent. Without its record a
+/// child is not guarded, and a context that this store lacks may be open in another.
+pub async fn forget_children(runtime: &Runtime, caller: &Caller) -> Result<()> {
     let records = fs::read_dir(runtime.environment().state_folder.join(RECORDS));
     for record in records.into_iter().flatten().flatten().map(|entry| entry.path()) {
         let silence =
             record.metadata().and_then(|record| record.modified()).ok().and_then(|at| at.elapsed().ok());
-        if silence.is_none_or(|silence| silence < age.unwrap_or(RECORD_LIFE)) {
+        if silence.is_none_or(|silence| silence < RECORD_LIFE) {
             continue;
         }
         let Ok(Some((context, _))) = recall(&record) else { continue };
-        let is_over = match runtime.contexts().status(caller, &context).await {
-            Ok(context) => context.status == ContextStatus::Closed,
-            Err(error) => error.kind == ErrorKind::Usage,
-        };
-        if is_over {
+        let context = runtime.contexts().status(caller, &context).await;
+        if context.is_ok_and(|context| context.status == ContextStatus::Closed) {
             fs::remove_file(&record).or_system(|| format!("cannot remove {}", record.display()))?;
         }
     }

@@ -35,6 +35,7 @@ async fn a_string_in_meta_is_what_the_interpreter_takes_it_for() {
             "\r\n",
         ]),
     );
+    let mut compared = 0;
     for seed in seeds(150) {
         let mut random = fastrand::Rng::with_seed(seed);
         let quote = random.choice(['\'', '"', '`']).unwrap();
@@ -45,8 +46,10 @@ async fn a_string_in_meta_is_what_the_interpreter_takes_it_for() {
         // What is no JavaScript fails when it is run.
         if let Some(output) = dry_run(run_of(&source)).await.unwrap().ending.output {
             assert_eq!(output, script.meta().description, "seed {seed}: {source:?}");
+            compared += 1;
         }
     }
+    assert!(compared > 0);
 }
 
 async fn placeholder_size(schema: Value) -> Option<Value> {

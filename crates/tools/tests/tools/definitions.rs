@@ -35,6 +35,7 @@ fn the_file_tools_take_the_arguments_that_they_declare() {
 #[test]
 fn bad_arguments_name_the_one_to_fix() {
     let project = Project::with(&[]);
+    assert!(arguments::<Bash>(r#"{"command": "ls", "description": "List"}"#).is_ok());
     fails(arguments::<Bash>(r#"{"command": "rm *", "workdir": "build"}"#).unwrap_err(), "workdir");
     let read = |arguments| project.call(Tool::Read, arguments);
     fails(read(json!({})), "missing field `path`");
