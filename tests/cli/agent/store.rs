@@ -74,7 +74,7 @@ fn a_snapshot_that_does_not_fit_interrupts_its_agent_and_does_not_fail_it() {
     let model = ScriptedModel::steps([fill, Answer::text("Done.")]);
     let cli = cli(&model);
     let script = r#""$0" run Fill --no-sandbox; "$0" list --json >&2
-        mount -o remount,size=50m ../state/workspaces; "$0" resume --json"#;
+        mount --options-mode ignore -o remount,size=50m ../state/workspaces; "$0" resume --json"#;
     let Some(output) = with_small_disk(&cli, "state/workspaces", script) else { return };
     output.stderr_has("free some space").stderr_has("\"interrupted\"").json_has("/0/changes", json!(["big"]));
     assert_eq!(model.request_count(), 2);
@@ -98,7 +98,7 @@ fn a_full_disk_is_named_and_the_work_goes_on_once_there_is_room() {
     let cli = cli(&model).api(Api::Chat);
     let script = r#"cp ../state/config.toml ../small; export SUBCONTRACT_HOME=../small
         "$0" run Look --read-only; echo "exit $?"
-        mount -o remount,size=50m ../small; "$0" resume | wc -c"#;
+        mount --options-mode ignore -o remount,size=50m ../small; "$0" resume | wc -c"#;
     let Some(output) = with_small_disk(&cli, "small", script) else { return };
     let output = output.stderr_has("the disk is full");
     assert_eq!((output.stdout.as_str(), model.request_count()), ("exit 1\n2000001\n", 3));
@@ -115,7 +115,7 @@ fn a_damaged_store_is_named_and_left_as_it_is() {
     for damaged in [overwritten_from(0), overwritten_from(4096), whole[..whole.len() / 2].to_vec()] {
         cli.state.write("store.db", &damaged);
         for command in [&["list"][..], &["run", "Go"], &["resume"]] {
-            cli.run(command).exits(1).stderr_has("the store is damaged").stderr_has("move it aside");
+            cli.run(command).exits(1).stderr_has("the store is damaged").stderr_has("move store.db aside");
         }
         cli.run(["doctor"]).stdout_has("the store is damaged");
         assert!(cli.state.read_bytes("store.db") == damaged);
