@@ -93,8 +93,12 @@ pub async fn forget_children(runtime: &Runtime, caller: &Caller) -> Result<()> {
             continue;
         }
         let Ok(Some((context, _))) = recall(&record) else { continue };
-        let context = runtime.contexts().status(caller, &context).await;
-        if context.is_ok_and(|context| context.status == ContextStatus::Closed) {
+        let is_over = match runtime.contexts().status(caller, &context).await {
+            Ok(context) => context.status == ContextStatus::Closed,
+            // `gc` leaves only the row of a context that has ended.
+            Err(_) => runtime.id(caller, &context).await.is_ok(),
+        };
+        if is_over {
             fs::remove_file(&record).or_system(|| format!("cannot remove {}", record.display()))?;
         }
     }
