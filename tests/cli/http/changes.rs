@@ -73,5 +73,7 @@ fn an_integration_is_carried_through_when_its_client_hangs_up() {
     drop(connection);
     served.get("/health").ok();
     gate.open();
-    eventually("the resolved file lands", || cli.project.read("README.md") == "From both.\n");
+    // A landing moves the old file aside first, so for a moment there is none.
+    let content = || std::fs::read(cli.project.join("README.md")).unwrap_or_default();
+    eventually("the resolved file lands", || content() == b"From both.\n");
 }
