@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use subcontract_core::{Context, Environment, Error, Result};
+use subcontract_model::root_cause;
 use subcontract_runtime::fleet::{Dispatcher, Fleet, Wakeup};
 use temporalio_client::errors::WorkflowStartError;
 use temporalio_client::grpc::WorkflowService;
@@ -64,10 +65,6 @@ impl Temporal {
         Err(Error::system(format!("cannot reach Temporal at {}: {cause}", self.url))
             .hint("check that it is running, and its address and namespace"))
     }
-}
-
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 impl Dispatcher for Temporal {

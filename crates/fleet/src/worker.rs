@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use subcontract_core::{Context, Error, Result};
+use subcontract_model::root_cause;
 use subcontract_runtime::Runtime;
 use subcontract_runtime::fleet::{Dispatcher, Shift};
 use temporalio_client::errors::AsyncActivityError;
@@ -14,7 +15,7 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{ApplicationFailure, Worker, WorkerOptions};
 use tokio::sync::watch;
 
-use crate::connection::{Temporal, root_cause};
+use crate::connection::Temporal;
 use crate::workflow::{Order, Wake};
 
 /// Heartbeats within the time after which Temporal gives up on a worker.

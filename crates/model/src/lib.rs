@@ -21,6 +21,7 @@ pub use catalog::complete;
 pub use client::{Attempt, Client};
 pub use history::History;
 pub use throttle::{Permit, Throttle, backoff};
+pub use transport::root_cause;
 
 /// No lock here guards data that a panic could leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -103,7 +103,7 @@ impl Transport {
 }
 
 /// The outer errors only repeat the URL.
-pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+pub fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

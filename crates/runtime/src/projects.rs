@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use subcontract_core::{Contract, Entry, Error, ErrorKind, Id, Result, Work};
-use subcontract_store::{Claim, Identity};
+use subcontract_store::{Claim, Identity, Tx};
 use subcontract_workspace::{Remote, View};
 
 use crate::runtime::{blocking, locked};
@@ -142,17 +142,11 @@ impl Runtime {
         work: impl Fn() -> F,
     ) -> Result<T> {
         let deadline = Instant::now() + REMOTE_PATIENCE;
+        let is_cancelled = move |tx: &Tx| Ok(tx.fence(claim)?.is_some_and(|halt| halt.status.has_ended()));
         loop {
             let result = work().await;
-            if !result
-                .as_ref()
-                .is_err_and(|error| error.kind == ErrorKind::Store && Instant::now() < deadline)
-                || self
-                    .store
-                    .read(move |tx| tx.fence(claim))
-                    .await?
-                    .is_some_and(|halt| halt.status.has_ended())
-            {
+            let is_outage = result.as_ref().is_err_and(|error| error.kind == ErrorKind::Store);
+            if !is_outage || Instant::now() >= deadline || self.store.read(is_cancelled).await? {
                 return result;
             }
         }

@@ -161,6 +161,8 @@ impl Driver {
         let workspace = runtime.own_workspace(&agent, &contract, start);
         let has_left_things =
             journal.travels() && journal.state.has_run_commands && !workspace.has_been_here();
+        let note_of_move =
+            || travel::note_of_move(&records, &stored.project, &contract.project, has_left_things);
         Ok(Some(Box::new(Self {
             runtime: runtime.clone(),
             workspace: Arc::new(workspace),
@@ -175,7 +177,7 @@ impl Driver {
             tokens: Default::default(),
             has_children: accounts[0].descendants > 0,
             sends: talk::Rate::default(),
-            move_note: travel::note_of_move(&records, &stored.project, &contract.project, has_left_things),
+            move_note: runtime.store.is_shared().then(note_of_move).flatten(),
             shift,
             ending: None,
             agent: Arc::new(agent.identity),
