@@ -13,6 +13,7 @@ use crate::runtime::{blocking, locked};
 use crate::{Caller, Runtime};
 
 const REMOTE_PATIENCE: Duration = Duration::from_secs(120);
+const REMOTE_PAUSE: Duration = Duration::from_millis(500);
 
 /// By the project's name.
 pub(crate) type Checkouts = Mutex<HashMap<String, PathBuf>>;
@@ -149,6 +150,8 @@ impl Runtime {
             if !is_outage || Instant::now() >= deadline || self.store.read(is_cancelled).await? {
                 return result;
             }
+            // A full disk fails at once.
+            tokio::time::sleep(REMOTE_PAUSE).await;
         }
     }
 
